@@ -1,0 +1,1 @@
+"""What the product knows: physics, faces, shapes and networks."""

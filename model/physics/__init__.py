@@ -1,0 +1,1 @@
+"""The image formation of the BioFaceNet paper (arXiv:1908.10578), written once."""

@@ -1,0 +1,1 @@
+"""Calibration, synthetic data, training and benchmarks."""
