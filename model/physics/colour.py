@@ -1,0 +1,22 @@
+"""CIELAB of a reflectance, under D65 with the 2° observer."""
+
+import torch
+from torch import Tensor
+
+from model.physics.tensors import constant
+
+KNEE = (6 / 29) ** 3
+
+
+def reflectance_to_lab(reflectance: Tensor) -> Tensor:
+    """(..., D) fractions to (..., 3) L*, a*, b* (CIE 15)."""
+    weights = constant("xyz_weights", reflectance)
+    relative = reflectance @ (weights / weights.sum(1, keepdim=True)).T
+    curved = torch.where(relative > KNEE, relative.clamp(min=KNEE) ** (1 / 3), relative * 841 / 108 + 4 / 29)
+    x, y, z = curved.unbind(-1)
+    return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)
+
+
+def lab_to_ita(lab: Tensor) -> Tensor:
+    """Individual typology angle in degrees (Chardon et al. 1991)."""
+    return torch.rad2deg(torch.atan2(lab[..., 0] - 50, lab[..., 2]))
