@@ -1,0 +1,22 @@
+"""The part of a photo that is decomposed."""
+
+import numpy as np
+
+from model.photo import Box, Size
+
+MESH_POINTS = 468
+BROW_TOP, CHIN = 10, 152
+# Margins around the landmark mesh, in lengths from the top of the mesh to the chin.
+ABOVE, BESIDE, BELOW = 0.36, 0.26, 0.55
+
+
+def face_box(landmarks: np.ndarray, photo_size: Size) -> Box:
+    """The box around forehead, ears and neck, clipped to the photo. Only x and y of the mesh points are read."""
+    points = np.asarray(landmarks, float)[:MESH_POINTS, :2]
+    down = points[CHIN] - points[BROW_TOP]
+    across = np.array([down[1], -down[0]])
+    reaches = (-ABOVE * down, BELOW * down, BESIDE * across, -BESIDE * across)
+    reached = np.vstack([points + reach for reach in reaches])
+    x0, y0 = np.clip(np.floor(reached.min(0)), 0, np.subtract(photo_size, 1))
+    x1, y1 = np.clip(np.ceil(reached.max(0)), (x0 + 1, y0 + 1), photo_size)
+    return int(x0), int(y0), int(x1), int(y1)

@@ -1,0 +1,106 @@
+"""From a photo to its faces: detectors propose, and the landmark network confirms and refines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from model.face.networks import INPUT_PX, run_detector, run_landmarks
+from model.face.window import Window
+from model.photo import Photo
+
+RIGHT_EYE_CORNER, LEFT_EYE_CORNER = 33, 263
+WINDOW_PER_FACE = 1.5  # the side of the landmark network's window, in face sizes
+SURE_LOGIT = 0.4  # a detection that needs only the landmark network's consent
+WEAK_LOGIT = -0.8
+MIN_PRESENCE_LOGIT = 0.0
+MAX_PASSES = 4
+SETTLED = 0.04  # the window's last move, in its own sides
+MIN_FACE_PX = 24
+MAX_FACES = 32
+MIN_TILED_PX = 600
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """MediaPipe's 468 mesh points, then five for the right iris and five for the left."""
+
+    landmarks: np.ndarray  # (478, 3) float32 in the photo's pixels (pixel i spans i to i + 1); z grows with distance
+
+
+def find_faces(photo: Photo) -> list[Face]:
+    """The photo's faces, largest first. Costlier searches run only while none has been found."""
+    found: list[tuple[Window, Face]] = []
+    for search in _searches(photo):
+        proposals = [proposal for name, window in search for proposal in _detect(photo, name, window)]
+        tried: list[Window] = []
+        for window, _ in sorted(proposals, key=lambda proposal: -proposal[1]):
+            if len(tried) == MAX_FACES or any(_same_face(window, other) for other in tried):
+                continue
+            tried.append(window)
+            result = _follow(photo, window)
+            if result and not any(_same_face(result[0], other) for other, _ in found):
+                found.append(result)
+        if found:
+            break
+    return [face for window, face in sorted(found, key=lambda pair: -pair[0].side)]
+
+
+def _searches(photo: Photo) -> Iterator[list[tuple[str, Window]]]:
+    """Detectors and where they look: the whole photo; then wider and turned; then in tiles, for small faces."""
+    size = np.array(photo.size, float)
+    centre, side = size / 2, size.max()
+    yield [("near", Window(centre, side)), ("far", Window(centre, side))]
+    turned = [(name, Window(centre, side, turn * np.pi / 2)) for turn in (1, 2, 3) for name in ("near", "far")]
+    yield [("near", Window(centre, 1.6 * side)), ("far", Window(centre, 2 * side)), *turned]
+    for tile in (side / 2.5, side / 6):
+        if tile * 2.5 < MIN_TILED_PX:
+            return
+        counts = np.ceil(np.maximum(size - tile, 0) / (0.75 * tile)).astype(int) + 1
+        xs, ys = (np.linspace(tile / 2, length - tile / 2, count) for length, count in zip(size, counts, strict=True))
+        yield [("far", Window(np.array([x, y]), tile)) for y in ys for x in xs]
+
+
+def _detect(photo: Photo, name: str, window: Window) -> Iterator[tuple[Window, float]]:
+    """A levelled window around each face that one detector sees, with its logit."""
+    hits, logits = run_detector(name, window.view(photo, INPUT_PX[name], cv2.BORDER_CONSTANT), SURE_LOGIT)
+    while len(logits):
+        best = logits.argmax()
+        overlapping = np.linalg.norm(hits[:, 0] - hits[best, 0], axis=1) <= 0.5 * abs(hits[best, 1].max())
+        hit = np.average(hits[overlapping], axis=0, weights=1 / (1 + np.exp(-logits[overlapping])))
+        centre, right_eye, left_eye = window.to_photo(hit[[0, 2, 3]])
+        face_px = hit[1].max() * window.side
+        if face_px >= MIN_FACE_PX:
+            yield Window(centre, WINDOW_PER_FACE * face_px, _angle(left_eye - right_eye)), logits[best]
+        hits, logits = hits[~overlapping], logits[~overlapping]
+
+
+def _follow(photo: Photo, window: Window) -> tuple[Window, Face] | None:
+    """Re-centres the window on its landmarks until it settles. None if it holds no face."""
+    side_px = INPUT_PX["landmarks"]
+    for passes in range(1, MAX_PASSES + 1):
+        points, presence = run_landmarks(window.view(photo, side_px))
+        if presence < MIN_PRESENCE_LOGIT and passes > 1:
+            return None
+        landmarks = np.column_stack([window.to_photo(points[:, :2] / side_px), points[:, 2] * window.side / side_px])
+        previous, window = window, _window_around(landmarks[:, :2])
+        move = np.linalg.norm(window.to_photo(np.eye(2)) - previous.to_photo(np.eye(2)), axis=1).max()
+        if passes > 1 and move < SETTLED * window.side:
+            break
+    return window, Face(landmarks.astype(np.float32))
+
+
+def _window_around(points: np.ndarray) -> Window:
+    level = Window(np.zeros(2), 1, _angle(points[LEFT_EYE_CORNER] - points[RIGHT_EYE_CORNER]))
+    levelled = points @ level.axes.T
+    low, high = levelled.min(0), levelled.max(0)
+    return Window((low + high) / 2 @ level.axes, WINDOW_PER_FACE * (high - low).max(), level.angle)
+
+
+def _angle(direction: np.ndarray) -> float:
+    return float(np.arctan2(direction[1], direction[0]))
+
+
+def _same_face(one: Window, other: Window) -> bool:
+    return bool(np.linalg.norm(one.centre - other.centre) < 0.4 * max(one.side, other.side) / WINDOW_PER_FACE)

@@ -1,0 +1,80 @@
+"""A photo as every part of the product sees it, and the one loader."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from model.image_files import PHOTO_SUFFIXES, read_pixels, write_pixels
+from model.srgb import to_8_bits, to_linear, to_srgb
+
+__all__ = ["PHOTO_SUFFIXES", "Box", "Photo", "Size", "load_photo", "to_linear", "to_srgb"]
+
+Box = tuple[int, int, int, int]  # x0, y0, x1, y1 in the photo's pixels
+Size = tuple[int, int]  # width, height
+
+COLOUR_SAMPLE_PX = 256
+GREY_TOLERANCE = 3  # of 255: the difference between channels that compression leaves in a grey picture
+MIN_COLOURED_SHARE = 0.001
+MAX_SAMPLES_PER_SIDE = 3  # bilinear samples averaged along each side of an output pixel
+MAX_SAMPLES = 16_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """Upright sRGB pixels, without metadata."""
+
+    pixels: np.ndarray  # (H, W, 3) uint8 or uint16
+
+    @property
+    def size(self) -> Size:
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    @cached_property
+    def has_colour(self) -> bool:
+        """False for greyscale, whatever the file's mode. Muted or tinted colour counts as colour."""
+        step = max(1, min(self.size) // COLOUR_SAMPLE_PX)
+        red, green, blue = cv2.split(to_8_bits(self.pixels[::step, ::step]))
+        chroma = np.maximum(cv2.absdiff(red, green), cv2.absdiff(blue, green))
+        return bool(np.mean(chroma > GREY_TOLERANCE) > MIN_COLOURED_SHARE)
+
+    def linear(self, box: Box | None = None, size: Size | None = None) -> np.ndarray:
+        """(h, w, 3) float32 linear sRGB of a box, resized in linear light. The cost follows the size asked for."""
+        samples = self._samples(box, size)
+        return _resize(to_linear(samples), size)
+
+    def srgb_u8(self, box: Box | None = None, size: Size | None = None) -> np.ndarray:
+        """(h, w, 3) uint8 sRGB of a box, resized as stored: for display and detection, not for measurement."""
+        return to_8_bits(_resize(self._samples(box, size), size))
+
+    def save(self, path: Path | str) -> None:
+        """Writes the format that the suffix names. PNG and TIFF keep every bit."""
+        write_pixels(self.pixels, Path(path))
+
+    def _samples(self, box: Box | None, size: Size | None) -> np.ndarray:
+        """The box's pixels, thinned out where there are many more than `size` needs."""
+        x0, y0, x1, y1 = (0, 0, *self.size) if box is None else box
+        if not (0 <= x0 < x1 <= self.size[0] and 0 <= y0 < y1 <= self.size[1]):
+            raise ValueError(f"the box {box} must lie inside the photo of size {self.size}")
+        pixels = self.pixels[y0:y1, x0:x1]
+        if size is None:
+            return pixels
+        width, height = size
+        per_side = int(np.clip(np.sqrt(MAX_SAMPLES / (width * height)), 1, MAX_SAMPLES_PER_SIDE))
+        if x1 - x0 <= per_side * width or y1 - y0 <= per_side * height:
+            return pixels
+        interpolation = cv2.INTER_LINEAR if per_side > 1 else cv2.INTER_AREA
+        return cv2.resize(pixels, (per_side * width, per_side * height), interpolation=interpolation)
+
+
+def _resize(image: np.ndarray, size: Size | None) -> np.ndarray:
+    if size is None or image.shape[1::-1] == tuple(size):
+        return image
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_LINEAR)
+
+
+def load_photo(path: Path | str) -> Photo:
+    """Reads a photo file. An InputError gives the cause, and leaves it to the caller to name the file."""
+    return Photo(read_pixels(Path(path)))
