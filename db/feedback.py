@@ -1,0 +1,114 @@
+"""Feedback: added by visitors, read by the owner."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, func, select, update
+
+from db.database import Database
+from db.folders import Folders, Terms, alive, new_id
+from db.results import owned
+from db.tables import Feedback, Folder, Rating, Tag
+
+ROW_BYTES = 1000  # What an entry counts for besides its comment and marks.
+BATCH = 200
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which feedback to read. None lets everything through."""
+
+    statuses: tuple[str, ...] | None = None
+    tone: str | None = None
+    tag: str | None = None
+    model: str | None = None
+    score_at_most: int | None = None  # for any one map
+
+    def conditions(self) -> Iterator[ColumnElement[bool]]:
+        if self.statuses is not None:
+            yield Feedback.status.in_(self.statuses)
+        if self.tone is not None:
+            yield Feedback.tone == self.tone
+        if self.tag is not None:
+            yield Feedback.id.in_(select(Tag.feedback_id).where(Tag.name == self.tag))
+        if self.model is not None:
+            yield Feedback.model == self.model
+        if self.score_at_most is not None:
+            low = select(Rating.feedback_id).where(Rating.score <= self.score_at_most)
+            yield Feedback.id.in_(low.correlate(None))
+
+
+class FeedbackBox:
+    def __init__(self, database: Database, folders: Folders) -> None:
+        self._database = database
+        self._folders = folders
+
+    def add(self, feedback: Feedback, result_id: str, terms: Terms, attach: bool) -> Feedback:
+        """Store feedback on one of the visitor's results. It is on disk when this returns.
+
+        `attach` copies the result's files, so that they stay as they were judged.
+        """
+        feedback.id = new_id()
+        feedback.result_id = result_id
+        feedback.size_bytes = ROW_BYTES + len(feedback.comment.encode()) + len(feedback.marks or b"")
+        with self._folders.room_for(feedback.size_bytes, feedback.visitor, terms) as session:
+            result = owned(session, feedback.visitor, result_id)
+            if not attach:
+                session.add(feedback)
+                return feedback
+
+        copy = partial(shutil.copytree, self._folders.path(result.folder), dirs_exist_ok=True)
+        with self._folders.adding(feedback.visitor, terms, copy) as (session, folder):
+            owned(session, feedback.visitor, result_id)  # It may have been deleted during the copy.
+            feedback.attachment_id = folder.id
+            session.add(feedback)
+        return feedback
+
+    def newest(self, which: Filter, limit: int, offset: int = 0) -> Sequence[Feedback]:
+        query = select(Feedback).where(*which.conditions()).order_by(Feedback.created.desc())
+        with self._database.transaction() as session:
+            return session.scalars(query.limit(limit).offset(offset)).all()
+
+    def every(self, which: Filter) -> Iterator[Feedback]:
+        """In batches, so that a long export neither fills memory nor locks visitors out."""
+        query = select(Feedback).where(*which.conditions()).order_by(Feedback.id).limit(BATCH)
+        last = ""
+        while True:
+            with self._database.transaction() as session:
+                batch = session.scalars(query.where(Feedback.id > last)).all()
+            if not batch:
+                return
+            yield from batch
+            last = batch[-1].id
+
+    def count(self, which: Filter) -> int:
+        with self._database.transaction() as session:
+            return session.scalar(select(func.count(Feedback.id)).where(*which.conditions())) or 0
+
+    def count_from(self, visitor: str) -> int:
+        with self._database.transaction() as session:
+            return session.scalar(select(func.count(Feedback.id)).where(Feedback.visitor == visitor)) or 0
+
+    def models(self) -> Sequence[str]:
+        with self._database.transaction() as session:
+            return session.scalars(select(Feedback.model).distinct().order_by(Feedback.model)).all()
+
+    def ratings_by_tone(self, which: Filter) -> dict[tuple[str, str], tuple[float, int]]:
+        """(tone, map) → (mean score, number of ratings)."""
+        query = select(Feedback.tone, Rating.map, func.avg(Rating.score), func.count()).join(Feedback.ratings)
+        with self._database.transaction() as session:
+            rows = session.execute(query.where(*which.conditions()).group_by(Feedback.tone, Rating.map))
+            return {(tone, name): (float(mean), count) for tone, name, mean, count in rows}
+
+    def set_status(self, feedback_id: str, status: str) -> None:
+        with self._database.transaction() as session:
+            session.execute(update(Feedback).where(Feedback.id == feedback_id).values(status=status))
+
+    def attachment(self, feedback: Feedback) -> Path | None:
+        """The attached copy of the result's folder, unless there was none or its time is up."""
+        with self._database.transaction() as session:
+            folder = session.scalar(select(Folder).where(Folder.id == feedback.attachment_id, alive()))
+        return None if folder is None else self._folders.path(folder)

@@ -1,0 +1,1 @@
+"""Alembic revisions, applied whenever the store opens."""
