@@ -1,0 +1,122 @@
+"""The morphable head and its file.
+
+Millimetres; +X is image right in a frontal view, +Y is up, +Z leaves the face; the origin lies between the eyeballs.
+UVs have v up: in a texture of S texels, a point lies at column u * S and row (1 - v) * S.
+"""
+
+import zipfile
+import zlib
+from dataclasses import dataclass, field, fields
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from model.assets import ASSETS
+from model.errors import InputError
+
+FORMAT = 1
+DEFAULT_HEAD = ASSETS / "head" / "head.npz"
+MASK_NAMES = ("face", "lips", "ears", "eyelids", "scalp", "neck")
+# Modes are stored in half precision and rounded to these steps (mm; log units), which lets them compress.
+MODE_STEPS = {"identity": 2**-9, "expression": 2**-7, "pigment_modes": 2**-12}
+
+
+class Part(IntEnum):
+    """What a vertex belongs to. Left and right are the subject's: the left eye lies at +X."""
+
+    SKIN = 0
+    LEFT_EYE = 1
+    RIGHT_EYE = 2
+    TEETH = 3
+    TONGUE = 4
+    MOUTH = 5  # the mouth's lining
+    SOCKET = 6  # the lining behind the eyelids, seen in the eyes' corners
+
+
+@dataclass(frozen=True, eq=False)
+class HeadModel:
+    """Shape = mean + identity modes + expression blend shapes, with a PCA of pigment maps as its texture."""
+
+    mean: np.ndarray  # (V, 3)
+    identity: np.ndarray  # (K, V, 3), one standard deviation each, largest first
+    expression: np.ndarray  # (E, V, 3), each at full strength
+    expression_names: tuple[str, ...]  # ARKit's names
+    triangles: np.ndarray  # (F, 3), anticlockwise from outside
+    uv: np.ndarray  # (U, 2)
+    triangle_uv: np.ndarray  # (F, 3), the row of `uv` for each corner
+    parts: np.ndarray  # (V,), a Part
+    masks: dict[str, np.ndarray]  # for each of MASK_NAMES, (V,) in [0, 1]
+    # The detector's 478 points, then the usual 68: a triangle each, and the weights of its corners.
+    landmark_triangles: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
+    landmark_weights: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.float32))
+    # Log melanin and log haemoglobin about a person's own level: (2, S, S), and (T, 2, S, S) at one deviation each.
+    pigment_mean: np.ndarray = field(default_factory=lambda: np.zeros((2, 1, 1), np.float32))
+    pigment_modes: np.ndarray = field(default_factory=lambda: np.zeros((0, 2, 1, 1), np.float32))
+
+    def vertices(self, identity: np.ndarray | None = None, expression: np.ndarray | None = None) -> np.ndarray:
+        """(V, 3) from N(0, 1) identity coefficients, of which the first few suffice, and expressions in [0, 1]."""
+        return self.mean + _blend(self.identity, identity) + _blend(self.expression, expression)
+
+    def pigment_texture(self, coefficients: np.ndarray | None = None) -> np.ndarray:
+        """(2, S, S) offsets of log melanin and log haemoglobin, from N(0, 1) coefficients."""
+        return self.pigment_mean + _blend(self.pigment_modes, coefficients)
+
+    @property
+    def triangle_parts(self) -> np.ndarray:
+        """(F,) Part. A triangle that joins skin to a lining counts as lining."""
+        return self.parts[self.triangles].max(axis=1)
+
+    def eyeballs(self, vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Centres (2, 3), radii (2,) and unit gaze directions (2, 3) of the left and the right eye."""
+        balls = np.stack([vertices[self.parts == part] for part in (Part.LEFT_EYE, Part.RIGHT_EYE)])
+        centres = balls.mean(axis=1)
+        spokes = balls - centres[:, None]
+        lengths = np.linalg.norm(spokes, axis=2)
+        return centres, lengths.mean(axis=1), spokes[:, 0] / lengths[:, :1]  # An eyeball's first vertex is its pupil.
+
+    def save(self, path: Path) -> None:
+        arrays = {item.name: getattr(self, item.name) for item in fields(self)}
+        arrays["masks"] = np.stack([self.masks[name] for name in MASK_NAMES])
+        for name, step in MODE_STEPS.items():
+            arrays[name] = (np.round(arrays[name] / step) * step + 0.0).astype(np.float16)  # Adding 0 clears -0.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_name(path.name + ".part")
+        with unfinished.open("wb") as file:
+            np.savez_compressed(file, head_format=FORMAT, **arrays)
+        unfinished.replace(path)
+
+
+def _blend(modes: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
+    weights = np.asarray([] if coefficients is None else coefficients, np.float32)
+    if weights.ndim != 1 or len(weights) > len(modes):
+        raise ValueError(f"expected at most {len(modes)} coefficients, got shape {weights.shape}")
+    return np.tensordot(weights, modes[: len(weights)], 1)
+
+
+def load_head_model(path: Path | str | None = None) -> HeadModel:
+    """Read a file written by `build-heads`; by default, the one that ships."""
+    return _default_head() if path is None else _read(Path(path))
+
+
+@cache
+def _default_head() -> HeadModel:
+    return _read(DEFAULT_HEAD)
+
+
+def _read(path: Path) -> HeadModel:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such head model file")
+    try:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+            version = int(file["head_format"])
+            arrays = {item.name: file[item.name] for item in fields(HeadModel)} if version == FORMAT else {}
+    except (KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not a head model, or is damaged; `build-heads` makes one") from error
+    if version != FORMAT:
+        raise InputError(f"{path} is a head model of format {version}; this release reads format {FORMAT}")
+    arrays = {name: array.astype(np.float32) if array.dtype.kind == "f" else array for name, array in arrays.items()}
+    arrays["expression_names"] = tuple(arrays["expression_names"].tolist())
+    arrays["masks"] = dict(zip(MASK_NAMES, arrays["masks"], strict=True))
+    return HeadModel(**arrays)
