@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from model.face.mesh import LEFT_EYE_CORNER, RIGHT_EYE_CORNER
 from model.face.networks import INPUT_PX, run_detector, run_landmarks
 from model.face.window import Window
 from model.photo import Photo
 
-RIGHT_EYE_CORNER, LEFT_EYE_CORNER = 33, 263
 WINDOW_PER_FACE = 1.5  # the side of the landmark network's window, in face sizes
-SURE_LOGIT = 0.4  # a detection that needs only the landmark network's consent
-WEAK_LOGIT = -0.8
+PROPOSAL_LOGIT = 0.2
+SURE_LOGIT = 2.0  # a detection that needs no second look
+CLOSE_UP_LOGIT = 0.9  # what a second look must reach
+CLOSE_UP_PER_WINDOW = 2.4
 MIN_PRESENCE_LOGIT = 0.0
 MAX_PASSES = 4
 SETTLED = 0.04  # the window's last move, in its own sides
@@ -35,11 +37,12 @@ def find_faces(photo: Photo) -> list[Face]:
     for search in _searches(photo):
         proposals = [proposal for name, window in search for proposal in _detect(photo, name, window)]
         tried: list[Window] = []
-        for window, _ in sorted(proposals, key=lambda proposal: -proposal[1]):
+        for window, logit in sorted(proposals, key=lambda proposal: -proposal[1]):
             if len(tried) == MAX_FACES or any(_same_face(window, other) for other in tried):
                 continue
             tried.append(window)
-            result = _follow(photo, window)
+            confirmed = window if logit >= SURE_LOGIT else _second_look(photo, window)
+            result = confirmed and _follow(photo, confirmed)
             if result and not any(_same_face(result[0], other) for other, _ in found):
                 found.append(result)
         if found:
@@ -64,7 +67,7 @@ def _searches(photo: Photo) -> Iterator[list[tuple[str, Window]]]:
 
 def _detect(photo: Photo, name: str, window: Window) -> Iterator[tuple[Window, float]]:
     """A levelled window around each face that one detector sees, with its logit."""
-    hits, logits = run_detector(name, window.view(photo, INPUT_PX[name], cv2.BORDER_CONSTANT), SURE_LOGIT)
+    hits, logits = run_detector(name, window.view(photo, INPUT_PX[name], cv2.BORDER_CONSTANT), PROPOSAL_LOGIT)
     while len(logits):
         best = logits.argmax()
         overlapping = np.linalg.norm(hits[:, 0] - hits[best, 0], axis=1) <= 0.5 * abs(hits[best, 1].max())
@@ -74,6 +77,19 @@ def _detect(photo: Photo, name: str, window: Window) -> Iterator[tuple[Window, f
         if face_px >= MIN_FACE_PX:
             yield Window(centre, WINDOW_PER_FACE * face_px, _angle(left_eye - right_eye)), logits[best]
         hits, logits = hits[~overlapping], logits[~overlapping]
+
+
+def _second_look(photo: Photo, doubtful: Window) -> Window | None:
+    """The best detection in close-ups, each way up. Detectors fire weakly on upturned faces and on round things."""
+    best, best_logit = None, CLOSE_UP_LOGIT
+    for turn in range(4):
+        close_up = Window(doubtful.centre, CLOSE_UP_PER_WINDOW * doubtful.side, doubtful.angle + turn * np.pi / 2)
+        for window, logit in _detect(photo, "near", close_up):
+            if logit > best_logit and _same_face(window, doubtful):
+                best, best_logit = window, logit
+        if best_logit >= SURE_LOGIT:
+            break
+    return best
 
 
 def _follow(photo: Photo, window: Window) -> tuple[Window, Face] | None:
