@@ -15,12 +15,20 @@ import numpy as np
 
 from model.assets import ASSETS
 from model.errors import InputError
+from model.files import replacing
 
 FORMAT = 1
 DEFAULT_HEAD = ASSETS / "head" / "head.npz"
 MASK_NAMES = ("face", "lips", "ears", "eyelids", "scalp", "neck")
 # Modes are stored in half precision and rounded to these steps (mm; log units), which lets them compress.
 MODE_STEPS = {"identity": 2**-9, "expression": 2**-7, "pigment_modes": 2**-12}
+LANDMARKS_68 = [  # as indices of the detector's points
+    *(127, 234, 93, 132, 58, 136, 150, 176, 152, 400, 379, 365, 288, 361, 323, 454, 356),  # jaw
+    *(70, 63, 105, 66, 107, 336, 296, 334, 293, 300),  # brows
+    *(168, 197, 5, 4, 98, 97, 2, 326, 327),  # nose
+    *(33, 160, 158, 133, 153, 144, 362, 385, 387, 263, 373, 380),  # eyes
+    *(61, 39, 37, 0, 267, 269, 291, 405, 314, 17, 84, 181, 78, 82, 13, 312, 308, 317, 14, 87),  # lips
+]
 
 
 class Part(IntEnum):
@@ -48,9 +56,10 @@ class HeadModel:
     triangle_uv: np.ndarray  # (F, 3), the row of `uv` for each corner
     parts: np.ndarray  # (V,), a Part
     masks: dict[str, np.ndarray]  # for each of MASK_NAMES, (V,) in [0, 1]
-    # The detector's 478 points, then the usual 68: a triangle each, and the weights of its corners.
+    # The detector's 478 points: a triangle each, its corners' weights, and how far detections stray from there.
     landmark_triangles: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
     landmark_weights: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.float32))
+    landmark_spread_mm: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     # Log melanin and log haemoglobin about a person's own level: (2, S, S), and (T, 2, S, S) at one deviation each.
     pigment_mean: np.ndarray = field(default_factory=lambda: np.zeros((2, 1, 1), np.float32))
     pigment_modes: np.ndarray = field(default_factory=lambda: np.zeros((0, 2, 1, 1), np.float32))
@@ -58,6 +67,18 @@ class HeadModel:
     def vertices(self, identity: np.ndarray | None = None, expression: np.ndarray | None = None) -> np.ndarray:
         """(V, 3) from N(0, 1) identity coefficients, of which the first few suffice, and expressions in [0, 1]."""
         return self.mean + _blend(self.identity, identity) + _blend(self.expression, expression)
+
+    def landmarks(self, vertices: np.ndarray) -> np.ndarray:
+        """(..., 478, 3): the detector's points on (..., V, 3) vertices."""
+        return self.surface_points(vertices, self.landmark_triangles, self.landmark_weights)
+
+    def landmarks68(self, vertices: np.ndarray) -> np.ndarray:
+        """(..., 68, 3): the Multi-PIE points, in their usual order."""
+        return self.landmarks(vertices)[..., LANDMARKS_68, :]
+
+    def surface_points(self, vertices: np.ndarray, triangles: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(..., N, 3) points of (..., V, 3) vertices, each given by a triangle's index and its corners' weights."""
+        return (weights[:, None] @ vertices[..., self.triangles[triangles], :])[..., 0, :]
 
     def pigment_texture(self, coefficients: np.ndarray | None = None) -> np.ndarray:
         """(2, S, S) offsets of log melanin and log haemoglobin, from N(0, 1) coefficients."""
@@ -81,11 +102,8 @@ class HeadModel:
         arrays["masks"] = np.stack([self.masks[name] for name in MASK_NAMES])
         for name, step in MODE_STEPS.items():
             arrays[name] = (np.round(arrays[name] / step) * step + 0.0).astype(np.float16)  # Adding 0 clears -0.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_name(path.name + ".part")
-        with unfinished.open("wb") as file:
+        with replacing(path) as scratch, scratch.open("wb") as file:
             np.savez_compressed(file, head_format=FORMAT, **arrays)
-        unfinished.replace(path)
 
 
 def _blend(modes: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
