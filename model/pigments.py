@@ -11,10 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model.physics.colour import lab_to_ita, reflectance_to_lab
+from model.physics.colour import reflectance_to_lab
 from model.physics.constants import HAEMOGLOBIN_RANGE, MELANIN_RANGE, constants
 from model.physics.fitting import least_squares
 from model.physics.skin import contact_reflectance
+from model.physics.tone import ita
 
 BAND_NOISE = 0.012  # in a band of reflectance 1, allowing for neighbouring bands erring together
 LAB_NOISE = 0.03
@@ -67,5 +68,5 @@ def _fit(readings: np.ndarray, misfit: Callable[[Tensor, Tensor], Tensor]) -> Pi
     free = torch.cat([most_probable(rows) for rows in torch.tensor(readings, dtype=torch.float64).split(ROWS_AT_ONCE)])
     melanin, haemoglobin = _pigments(free)
     spectrum = _spectrum(free)
-    lab = reflectance_to_lab(spectrum)
-    return PigmentFit(melanin.numpy(), haemoglobin.numpy(), lab_to_ita(lab).numpy(), spectrum.numpy(), lab.numpy())
+    lab = reflectance_to_lab(spectrum).numpy()
+    return PigmentFit(melanin.numpy(), haemoglobin.numpy(), ita(lab), spectrum.numpy(), lab)

@@ -4,12 +4,14 @@ from pathlib import Path
 
 import colour
 import numpy as np
+import scipy.stats
 import torch
 from torch import Tensor
 
 from model.physics.constants import CAMERA_COMPONENTS, FRESNEL, LIGHT_NAMES, WAVELENGTH_NM
 from model.physics.fitting import least_squares
 from model.physics.skin import Tissue, layered_reflectance
+from model.physics.tone import ita
 
 BAND_NM = 10
 HAEMOGLOBIN_MOLAR = 150 / 64_500  # in whole blood: g/L over g/mol
@@ -101,10 +103,6 @@ def spectra_to_lab(spectra: np.ndarray, xyz_weights: np.ndarray) -> np.ndarray:
     return colour.XYZ_to_Lab(spectra @ xyz_weights.T, colour.XYZ_to_xy(xyz_weights.sum(1)))
 
 
-def ita(lab: np.ndarray) -> np.ndarray:
-    return np.degrees(np.arctan2(lab[:, 0] - 50, lab[:, 2]))
-
-
 def calibrate(skin_file: Path, cameras_file: Path, haemoglobin_file: Path) -> dict[str, np.ndarray]:
     """Every array of the constants file. docs/training.md gives the layout of the three inputs."""
     extinction = np.loadtxt(haemoglobin_file, delimiter=",", skiprows=1)
@@ -116,7 +114,8 @@ def calibrate(skin_file: Path, cameras_file: Path, haemoglobin_file: Path) -> di
 
     log_melanin, log_blood = fitted.pop("log_pigments").T
     melanin = np.linspace(np.log(0.7), np.log(0.025), 64)
-    curve = np.stack([melanin, np.polyval(np.polyfit(log_melanin, log_blood, 1), melanin)], 1)
+    slope, intercept = scipy.stats.siegelslopes(log_blood[::3], log_melanin[::3])  # a few fits find no blood at all
+    curve = np.stack([melanin, intercept + slope * melanin], 1)
     spectra = contact(torch.tensor(curve), torch.tensor(fitted["tissue"]).log(), torch.tensor(blood_per_cm)).numpy()
     lab = spectra_to_lab(measured, fitted["xyz_weights"])
     counts, edges = np.histogram(ita(lab), np.arange(-90, 91, 5))

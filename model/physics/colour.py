@@ -15,8 +15,3 @@ def reflectance_to_lab(reflectance: Tensor) -> Tensor:
     curved = torch.where(relative > KNEE, relative.clamp(min=KNEE) ** (1 / 3), relative * 841 / 108 + 4 / 29)
     x, y, z = curved.unbind(-1)
     return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)
-
-
-def lab_to_ita(lab: Tensor) -> Tensor:
-    """Individual typology angle in degrees (Chardon et al. 1991)."""
-    return torch.rad2deg(torch.atan2(lab[..., 0] - 50, lab[..., 2]))

@@ -15,8 +15,7 @@ from model.physics.levels import from_levels, to_levels
 from model.physics.skin import skin_reflectance
 from model.physics.tensors import constant
 
-DEGREE = 5
-POWERS = [(i, j) for j in range(DEGREE + 1) for i in range(DEGREE + 1 - j)]  # of the melanin and the blood level
+POWERS = [(i, j) for j in range(4) for i in range(8 - j)]  # of the melanin and the blood level; good to about 0.3%
 DARKEST_ALBEDO = 1e-3
 
 _nodes = np.cos(np.linspace(0, np.pi, 12))

@@ -1,4 +1,4 @@
-"""Typical pigments of measured faces along the range of skin tone. Needs no PyTorch."""
+"""Skin tone, and the typical pigments of measured faces along its range. Needs no PyTorch."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +15,14 @@ TONE_BANDS = {  # lower and upper ITA (Del Bino et al. 2006)
 }
 
 
+def ita(lab: ArrayLike) -> np.ndarray:
+    """Individual typology angle in degrees of (..., 3) CIELAB (Chardon et al. 1991)."""
+    lab = np.asarray(lab)
+    return np.degrees(np.arctan2(lab[..., 0] - 50, lab[..., 2]))
+
+
 def pigments_for_ita(ita_degrees: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Melanin and haemoglobin that have this ITA. Faces of one tone spread about 0.55 in log haemoglobin."""
-    ita, melanin, haemoglobin = constants()["tone_curve"]
+    tones, melanin, haemoglobin = constants()["tone_curve"]
     wanted = np.asarray(ita_degrees, float)
-    return np.interp(wanted, ita, melanin), np.interp(wanted, ita, haemoglobin)
+    return np.interp(wanted, tones, melanin), np.interp(wanted, tones, haemoglobin)

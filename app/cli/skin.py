@@ -1,0 +1,103 @@
+"""Decompose photos and edit them."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from app.cli.options import DeviceOption, ModelOption
+from model.errors import InputError
+
+commands = typer.Typer()
+
+Face = Annotated[int, typer.Option(help="Which face, by size; 1 is the largest.")]
+WholeImage = Annotated[bool, typer.Option("--whole-image", help="A close-up of skin: look for no face.")]
+Albedo = Annotated[bool, typer.Option("--albedo", help="A texture with no light in it.")]
+Grey = Annotated[str | None, typer.Option(metavar="X,Y", help="A grey patch that fixes the light and the exposure.")]
+GreyReflectance = Annotated[float, typer.Option(help="What that patch reflects; white paper is about 0.85.")]
+
+
+def _point(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        x, y = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"--grey takes a pixel as X,Y, such as 120,340, not {text!r}") from None
+    return x, y
+
+
+@commands.command()
+def decompose(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Photos, or folders of them.")],
+    out: Annotated[Path, typer.Option(help="Gets a folder per photo, and summary.csv.", file_okay=False)],
+    export: Annotated[Literal["png16", "tiff"] | None, typer.Option(help="Also write each map as an image.")] = None,
+    maps: Annotated[bool, typer.Option(help="Write maps.npz.")] = True,
+    face: Face = 1,
+    whole_image: WholeImage = False,
+    albedo: Albedo = False,
+    grey: Grey = None,
+    grey_reflectance: GreyReflectance = 0.18,
+    model_name: ModelOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Recover melanin, haemoglobin, shading and gloss from photos."""
+    from app.batch import files_in, run_batch
+    from model import decompose
+    from model.photo import PHOTO_SUFFIXES, load_photo
+    from model.report import FIGURES, main_figures
+    from model.result_files import save_result
+    from model.weights import load_model
+
+    options = decompose.Options(face, whole_image, albedo, _point(grey), grey_reflectance)
+    model = load_model(model_name, device)
+
+    def job(file: Path, folder: Path) -> dict[str, object]:
+        photo = load_photo(file)
+        result = decompose.decompose(photo, model, options)
+        save_result(result, photo, folder, maps, export)
+        return main_figures(result.report)
+
+    if not run_batch(files_in(paths, PHOTO_SUFFIXES), out, job, FIGURES):
+        raise typer.Exit(1)
+
+
+@commands.command()
+def edit(
+    path: Annotated[Path, typer.Argument(metavar="PHOTO")],
+    out: Annotated[Path, typer.Option(help="The edited photo; its suffix sets the format.", dir_okay=False)],
+    melanin: Annotated[float, typer.Option(help="Multiplier; 1 is no change.")] = 1.0,
+    haemoglobin: Annotated[float, typer.Option(help="Multiplier; 1 is no change.")] = 1.0,
+    specular: Annotated[float, typer.Option(help="Multiplier; 0 is matte.")] = 1.0,
+    shading: Annotated[float, typer.Option(help="The shading's contrast; 0 is flat light.")] = 1.0,
+    light_k: Annotated[float | None, typer.Option(help="Relight with daylight of this colour temperature.")] = None,
+    region: Annotated[str | None, typer.Option(help="Edit one region only, such as left_cheek.")] = None,
+    face: Face = 1,
+    whole_image: WholeImage = False,
+    albedo: Albedo = False,
+    grey: Grey = None,
+    grey_reflectance: GreyReflectance = 0.18,
+    model_name: ModelOption = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Change a face's pigments, gloss or light."""
+    from model import edit
+    from model.decompose import Options, decompose
+    from model.image_files import check_output_name
+    from model.photo import load_photo
+    from model.weights import load_model
+
+    change = edit.Edit(melanin, haemoglobin, specular, shading, light_k, region=region)
+    options = Options(face, whole_image, albedo, _point(grey), grey_reflectance)
+    check_output_name(out)
+    if out.exists() and path.exists() and out.samefile(path):
+        raise InputError(f"--out would overwrite the photo {path}")
+    model = load_model(model_name, device)
+    try:
+        photo = load_photo(path)
+        result = decompose(photo, model, options)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    for warning in result.report["warnings"]:
+        typer.echo(f"{path}: {warning}", err=True)
+    edit.edit(photo, result, change, model).save(out)

@@ -1,0 +1,40 @@
+"""What a model folder's config.json holds. Needs no PyTorch."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from model.errors import InputError
+
+MODEL_FORMAT = 1
+SCENE_SIZE = (64, 64)  # of the picture of the face's surroundings
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    encoder: Literal["paper", "trunk"]
+    widths: tuple[int, ...]  # channels at each resolution, the finest first
+    size: tuple[int, int]  # width and height of the face crop
+    name: str = "untrained"  # the version that results and feedback record
+    format: int = MODEL_FORMAT
+
+    def save(self, folder: Path) -> None:
+        (folder / "config.json").write_text(json.dumps(asdict(self), indent=2) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> "ModelConfig":
+        try:
+            fields = json.loads((folder / "config.json").read_bytes())
+            if fields["format"] > MODEL_FORMAT:
+                raise InputError("it needs a newer BioFaceNet")
+            return cls(**fields | {"widths": tuple(fields["widths"]), "size": tuple(fields["size"])})
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{folder} is not a usable model folder: {error}") from error
+
+
+PRESETS = {
+    "paper": ModelConfig("paper", (32, 64, 128, 256, 512), (256, 256)),
+    "compact": ModelConfig("paper", (8, 16, 32, 48, 64), (64, 80)),
+    "production": ModelConfig("trunk", (32, 48, 64, 128), (112, 144)),
+}

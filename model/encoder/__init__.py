@@ -1,0 +1,1 @@
+"""The networks that estimate a face's maps, its light and its camera from a small crop."""

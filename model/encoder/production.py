@@ -1,0 +1,116 @@
+"""The production encoder: an ImageNet trunk, one light decoder, and a head that settles tone, light and camera.
+
+It sees the crop and the scene divided by the colour at the face's centre. So exposure cannot change its answer, and
+the things that tell tone (sclera, teeth, gloss, the surroundings) arrive as their ratio to the skin.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from model.encoder.estimate import OPTICS_WIDTH, Estimate, bounded_optics
+from model.encoder.layers import convolutions
+from model.encoder.trunk import TRUNK_WIDTHS, Trunk
+from model.physics.constants import FRESNEL, LUMINANCE
+from model.physics.decoder import look_up, standard_table
+from model.priors import SPREAD
+
+FLOOR = 0.03  # of the centre's colour; keeps the logarithm of black finite
+TYPICAL_LEVELS = (-0.2, -0.3)
+TYPICAL_LOG_CHROMA = (0.45, -0.1, -0.45)
+HEAD_WIDTH, GLANCES = 256, 4
+MAPS = (2, 1, 1, 4, 1, 3)  # channels of levels, log diffuse, log specular, log spread, mask, normals
+
+
+def luminance(rgb: Tensor) -> Tensor:
+    """(B, 1, H, W) of (B, 3, H, W) linear sRGB."""
+    return (rgb * rgb.new_tensor(LUMINANCE)[:, None, None]).sum(1, keepdim=True)
+
+
+class Glance(nn.Module):
+    """Pools features where a few learnt attention maps point, such as the eyes."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.where, self.what = nn.Conv2d(inputs, GLANCES, 1), nn.Conv2d(inputs, outputs // GLANCES, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        attention = (2 * self.where(features)).flatten(2).softmax(2)
+        return (attention @ self.what(features).flatten(2).mT).flatten(1)
+
+
+class ProductionEncoder(nn.Module):
+    def __init__(self, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        finest = widths[0]
+        self.trunk = Trunk()
+        self.surroundings = nn.Sequential(
+            *(
+                layer
+                for inputs, width in ((3, 16), (16, 32), (32, 64))
+                for layer in (nn.Conv2d(inputs, width, 3, 2, 1), nn.ReLU())
+            )
+        )
+        self.context = nn.Linear(TRUNK_WIDTHS[-1] + 64, widths[-1])
+        self.skips = nn.ModuleList(nn.Conv2d(wide, width, 1) for wide, width in zip(TRUNK_WIDTHS, widths, strict=True))
+        self.levels = nn.ModuleList(convolutions(width, width, 1) for width in widths)
+        self.narrow = nn.ModuleList(nn.Conv2d(widths[i + 1], widths[i], 1) for i in range(len(widths) - 1))
+        self.pixels = nn.Conv2d(3, finest, 2, 2)  # the trunk's normalisation blurs exact colour; this keeps it
+        self.glances = nn.ModuleList([Glance(finest, 64), Glance(widths[2], 64)])
+        self.head = nn.Sequential(
+            nn.Linear(TRUNK_WIDTHS[-1] + 64 + 128 + 3, HEAD_WIDTH),
+            nn.SiLU(),
+            nn.Linear(HEAD_WIDTH, HEAD_WIDTH),
+            nn.SiLU(),
+        )
+        self.whole = nn.Linear(HEAD_WIDTH, 2 + 3 + 1 + 1 + 1 + OPTICS_WIDTH)
+        self.tone_to_maps = nn.Linear(HEAD_WIDTH, finest)
+        self.maps = nn.Conv2d(finest, sum(MAPS), 1)
+        for last in (self.whole, self.maps):
+            nn.init.normal_(last.weight, std=0.003)
+            nn.init.zeros_(last.get_parameter("bias"))
+
+    def forward(self, crop: Tensor, scene: Tensor) -> Estimate:
+        """Estimate from a (B, 3, H, W) linear crop and its surroundings. Maps have half the crop's size."""
+        height, width = crop.shape[2:]
+        centre = crop[:, :, height * 3 // 10 : height * 6 // 10, width * 3 // 10 : width * 7 // 10]
+        colour = (centre + 1e-5).sqrt().mean((2, 3), keepdim=True).square()
+        crop, scene = ((picture / colour + FLOOR).log() for picture in (crop, scene))
+        with torch.autocast(crop.device.type, enabled=False):
+            chroma = (colour / luminance(colour)).log().flatten(1) - colour.new_tensor(TYPICAL_LOG_CHROMA)
+
+        features = self.trunk(crop)
+        summary = torch.cat([features[-1].mean((2, 3)), self.surroundings(scene).mean((2, 3))], 1)
+        x = self.levels[-1](self.skips[-1](features[-1]) + self.context(summary)[..., None, None])
+        decoded = {}
+        for level in reversed(range(len(self.narrow))):
+            x = functional.interpolate(self.narrow[level](x), scale_factor=2.0) + self.skips[level](features[level])
+            x = decoded[level] = self.levels[level](x if level else x + self.pixels(crop))
+        glances = self.glances[0](decoded[0]), self.glances[1](decoded[2])
+        head = self.head(torch.cat([summary, *glances, chroma], 1))
+        maps = self.maps((x + self.tone_to_maps(head)[..., None, None]).relu_())
+        with torch.autocast(crop.device.type, enabled=False):
+            return self._in_photo_units(self.whole(head.float()), maps.float().contiguous(), colour)
+
+    @staticmethod
+    def _in_photo_units(whole: Tensor, maps: Tensor, colour: Tensor) -> Estimate:
+        """Once the skin's pigments are chosen, its colour in the photo implies the exposure and the cast."""
+        tone, tint, exposure, gloss, doubt, optics = whole[..., None, None].split([2, 3, 1, 1, 1, OPTICS_WIDTH], 1)
+        detail, shading, highlights, log_spread, mask_logit, normals = maps.split(MAPS, 1)
+        tone = tone + tone.new_tensor(TYPICAL_LEVELS)[:, None, None]
+        skin = look_up(standard_table(tone), *tone.tanh().split(1, 1)).exp() + FRESNEL
+        light = colour / skin * (0.1 * tint).exp()
+        strength = luminance(light) * (0.3 * exposure).exp()
+        specular = strength * FRESNEL * (gloss + highlights).clamp(max=6).exp()
+        state = torch.cat([(tone + 0.3 * detail).tanh(), strength.log() + shading, specular], 1)
+        units = torch.cat([torch.ones_like(strength).expand(-1, 3, -1, -1), strength], 1)
+        spread = units * state.new_tensor(SPREAD)[:, None, None] * (4 * (log_spread / 4).tanh()).exp()
+        return Estimate(
+            state,
+            spread,
+            *bounded_optics(optics.flatten(1)),
+            cast=(light / luminance(light)).flatten(1),
+            exposure_spread=0.3 * doubt.flatten().exp(),
+            mask_logit=3 * mask_logit,
+            normals=functional.normalize(normals + normals.new_tensor([0, 0, 1.0])[:, None, None], dim=1),
+        )

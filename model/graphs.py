@@ -1,0 +1,96 @@
+"""Everything that a decomposition or an edit computes, as modules. CUDA runs them; the CPU runs their ONNX export."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from model.physics.camera import light_colour, rgb_weights, sensitivity
+from model.physics.colour import reflectance_to_lab
+from model.physics.decoder import SkinMaps, look_up, render, shade, standard_table, tabulate
+from model.physics.levels import from_levels
+from model.physics.light import illuminant
+from model.physics.skin import contact_reflectance
+from model.solve import match_brightness, step
+
+
+class Encode(nn.Module):
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, crop: Tensor, scene: Tensor) -> dict[str, Tensor]:
+        return {name: value for name, value in self.encoder(crop, scene)._asdict().items() if value is not None}
+
+
+class Optics(nn.Module):
+    def forward(self, light_weights: Tensor, temperature_k: Tensor, camera: Tensor) -> dict[str, Tensor]:
+        light, curves = illuminant(light_weights, temperature_k), sensitivity(camera)
+        return {
+            "illuminant": light,
+            "sensitivity": curves,
+            "table": tabulate(rgb_weights(light, curves)),
+            "light_colour": light_colour(light, curves),
+        }
+
+
+class Step(nn.Module):
+    def forward(
+        self, state: Tensor, spread: Tensor, observed: Tensor, table: Tensor, cast: Tensor
+    ) -> dict[str, Tensor]:
+        return {"moved": step(state, spread, observed, table, cast)}
+
+
+class Finish(nn.Module):
+    """The last step of the solve, and the maps that a result holds."""
+
+    def forward(
+        self, state: Tensor, spread: Tensor, observed: Tensor, table: Tensor, cast: Tensor
+    ) -> dict[str, Tensor]:
+        state = step(state, spread, observed, table, cast)
+        levels = state[:, :1], state[:, 1:2]
+        seen, standard = look_up(torch.cat([table, standard_table(table)], 1), *levels).exp().split(3, 1)
+        diffuse, specular = match_brightness(state, observed, seen, cast)
+        melanin, haemoglobin = from_levels(*levels)
+        maps = {
+            "melanin": melanin,
+            "haemoglobin": haemoglobin,
+            "diffuse": diffuse,
+            "specular": specular,
+            "albedo": standard.mT,
+            "reconstruction": shade(seen, diffuse, specular, cast).mT,
+        }
+        return {name: values.half() for name, values in maps.items()}
+
+
+class Recolour(nn.Module):
+    """An edit as a residual, so that what the model cannot explain survives."""
+
+    def forward(
+        self, observed: Tensor, maps: Tensor, weight: Tensor, gains: Tensor, tables: Tensor, cast: Tensor
+    ) -> dict[str, Tensor]:
+        """`gains` holds the pigments' multipliers, the shading's power and factor, and the gloss's multiplier."""
+        before = SkinMaps(*maps.float().split(1, 1))
+        melanin, haemoglobin, power, factor, gloss = gains.unbind()
+        after = replace(
+            before,
+            melanin=before.melanin * melanin,
+            haemoglobin=before.haemoglobin * haemoglobin,
+            diffuse=(before.diffuse.clamp(min=1e-4).log() * power).exp() * factor,
+            specular=before.specular * gloss,
+        )
+        # The photo is clipped, so the renders are too.
+        change = render(tables[1:], after, cast).clamp(max=1) - render(tables[:1], before, cast).clamp(max=1)
+        return {"edited": observed + weight.float() * change}
+
+
+class Spectrum(nn.Module):
+    def forward(self, melanin: Tensor, haemoglobin: Tensor) -> dict[str, Tensor]:
+        reflectance = contact_reflectance(melanin, haemoglobin)
+        return {"reflectance": reflectance, "lab": reflectance_to_lab(reflectance)}
+
+
+def graphs(encoder: nn.Module) -> dict[str, nn.Module]:
+    """The graphs by the name of their ONNX file."""
+    modules = (Encode(encoder), Optics(), Step(), Finish(), Recolour(), Spectrum())
+    return {type(module).__name__.lower(): module.eval() for module in modules}

@@ -1,0 +1,61 @@
+"""Work on large maps a few rows at a time, so that memory stays flat and the cache stays warm."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+
+from model.photo import Size
+
+THREADS_FROM_PIXELS = 100_000
+
+
+def for_each_tile(work: Callable[[slice], None], size: Size, tile_pixels: int) -> None:
+    """Call `work` with each band of rows, on every core."""
+    width, height = size
+    step = max(1, tile_pixels // width)
+    tiles = [slice(top, min(top + step, height)) for top in range(0, height, step)]
+    workers = min(len(tiles), cv2.getNumberOfCPUs()) if width * height >= THREADS_FROM_PIXELS else 1
+
+    def share(worker: int) -> None:
+        for rows in tiles[worker::workers]:
+            work(rows)
+
+    # A pool per call: a shared one would queue a slider's preview behind somebody's large photo.
+    with ThreadPoolExecutor(workers) as pool:
+        list(pool.map(share, range(workers)))
+
+
+def stretched_rows(planes: np.ndarray, size: Size, rows: slice) -> np.ndarray:
+    """(C, rows, width): some rows of (C, h, w) planes enlarged bilinearly to `size`."""
+    (width, height), (count, short, narrow) = size, planes.shape
+    if (narrow, short) == size:
+        return planes[:, rows]
+    place = ((np.arange(rows.start, rows.stop, dtype=np.float32) + 0.5) * (short / height) - 0.5).clip(0, short - 1)
+    above = place.astype(int)
+    upper, lower = planes[:, above], planes[:, np.minimum(above + 1, short - 1)]
+    blended = upper + (place - np.floor(place))[:, None] * (lower - upper)
+    return cv2.resize(blended.reshape(-1, narrow), (width, count * len(place))).reshape(count, -1, width)
+
+
+def resampled(values: np.ndarray, size: Size) -> np.ndarray:
+    """An (h, w) or (h, w, 3) map at another size, as float32. The cost follows `size`, not the map."""
+    height, width = values.shape[:2]
+    if width > 3 * size[0] and height > 3 * size[1]:
+        values = sampled(values, (3 * size[0], 3 * size[1]))
+    shrinking = size[0] < width
+    return cv2.resize(values.astype(np.float32), size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def sampled(values: np.ndarray, size: Size) -> np.ndarray:
+    """A map of any type at another size, from the nearest pixels."""
+    rows, columns = (
+        ((np.arange(new) + 0.5) * (old / new)).astype(int) for new, old in zip(size[::-1], values.shape, strict=False)
+    )
+    return values.take(rows, 0).take(columns, 1)
+
+
+def as_pixels(image: np.ndarray) -> np.ndarray:
+    """An (h, w, C) image as the graphs take it, (1, C, N)."""
+    return np.ascontiguousarray(image.reshape(1, -1, image.shape[2]).transpose(0, 2, 1))

@@ -1,0 +1,99 @@
+"""A model folder, loaded for one of the two run-times."""
+
+import ctypes
+import sys
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from model.assets import ASSETS
+from model.config import ModelConfig
+from model.errors import InputError
+
+DEFAULT_MODEL = ASSETS / "production"
+PAPER_MODEL = ASSETS / "compact"
+GRAPHS = ("encode", "optics", "step", "finish", "recolour", "spectrum")
+
+
+class Model(ABC):
+    """Runs the graphs of model.graphs on arrays, from any thread."""
+
+    tile_pixels: int  # how many pixels to give a graph at once
+
+    def __init__(self, folder: Path) -> None:
+        self.config = ModelConfig.load(folder)
+        self.name = self.config.name
+
+    @abstractmethod
+    def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]: ...
+
+
+class OnnxModel(Model):
+    tile_pixels = 8192  # a tile's intermediate values stay in the cache
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # tiles and photos are spread over the cores instead
+        options.log_severity_level = 3
+        self.sessions = {}
+        for graph in GRAPHS:
+            path = folder / f"{graph}.onnx"
+            try:
+                self.sessions[graph] = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            except Exception as error:  # onnxruntime's errors share no other base
+                raise InputError(f"the model file {path} is missing or damaged") from error
+
+    def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        session = self.sessions[graph]
+        outputs = session.run(None, {given.name: inputs[given.name] for given in session.get_inputs()})
+        return {output.name: values for output, values in zip(session.get_outputs(), outputs, strict=True)}
+
+
+class TorchModel(Model):
+    tile_pixels = 1 << 20
+
+    def __init__(self, folder: Path, device: str) -> None:
+        from model.encoder.loading import load_encoder
+        from model.graphs import graphs
+
+        super().__init__(folder)
+        self.device = device
+        self.graphs = graphs(load_encoder(folder).to(device))
+
+    def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        import torch
+
+        with torch.inference_mode():
+            tensors = {name: torch.tensor(np.ascontiguousarray(x), device=self.device) for name, x in inputs.items()}
+            return {name: values.cpu().numpy() for name, values in self.graphs[graph](**tensors).items()}
+
+
+def has_cuda() -> bool:
+    """Whether PyTorch can use a GPU. Without NVIDIA's driver the answer costs no import."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def load_model(name: str | Path | None = None, device: str = "auto") -> Model:
+    """Load a model folder or a Hub repository; by default, the model that ships. `device` is auto, cpu or cuda."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise InputError(f"the device must be auto, cpu or cuda, not {device!r}")
+    if name is None:
+        folder = DEFAULT_MODEL
+    else:
+        from model.hub import model_folder
+
+        folder = model_folder(name)
+    if device != "cpu" and has_cuda():
+        return TorchModel(folder, "cuda")
+    if device == "cuda":
+        raise InputError("PyTorch finds no CUDA device")
+    return OnnxModel(folder)

@@ -1,0 +1,105 @@
+"""Write a model folder: configuration, half-precision weights, and the ONNX graphs that the CPU runs."""
+
+import logging
+import warnings
+import zlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from model.config import SCENE_SIZE, ModelConfig
+from model.encoder.loading import WEIGHTS_FILE, load_encoder
+from model.graphs import graphs
+from model.physics.constants import CAMERA_COMPONENTS, D65_K, DAYLIGHT
+from model.physics.decoder import standard_table
+
+EXAMPLE_PIXELS = 37  # no other axis has this length, which is how the free axes are told
+HALF_FROM_VALUES = 2048  # smaller arrays, which include the physics' tables, keep single precision
+
+
+def save_weights(encoder: nn.Module, config: ModelConfig, folder: Path) -> None:
+    """Write the weights, and a configuration whose name ends in their checksum."""
+    weights = save(
+        {
+            name: (values.half() if values.ndim > 1 else values).cpu().contiguous()
+            for name, values in encoder.state_dict().items()
+        }
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / WEIGHTS_FILE).write_bytes(weights)
+    replace(config, name=f"{config.name}-{zlib.crc32(weights):08x}").save(folder)
+
+
+def example_inputs(config: ModelConfig) -> dict[str, dict[str, Tensor]]:
+    """Plausible inputs of each graph."""
+    generator = torch.Generator().manual_seed(0)
+
+    def values(*shape: int) -> Tensor:
+        return 0.05 + 0.4 * torch.rand(shape, generator=generator)
+
+    table, cast = standard_table(values(1)), 0.75 + values(1, 3)
+    observed, state = values(1, 3, EXAMPLE_PIXELS), values(1, 4, EXAMPLE_PIXELS)
+    solve = {"state": state, "spread": state / 4, "observed": observed, "table": table, "cast": cast}
+    return {
+        "encode": {"crop": values(1, 3, *config.size[::-1]), "scene": values(1, 3, *SCENE_SIZE[::-1])},
+        "optics": {
+            "light_weights": torch.tensor(DAYLIGHT[None]),
+            "temperature_k": torch.tensor([D65_K]),
+            "camera": values(1, CAMERA_COMPONENTS),
+        },
+        "step": solve,
+        "finish": solve,
+        "recolour": {
+            "observed": observed,
+            "maps": state.half(),
+            "weight": values(1, 1, EXAMPLE_PIXELS).half(),
+            "gains": 0.75 + values(5),
+            "tables": torch.cat([table, table]),
+            "cast": cast,
+        },
+        "spectrum": {"melanin": values(EXAMPLE_PIXELS), "haemoglobin": values(EXAMPLE_PIXELS)},
+    }
+
+
+def export_onnx(folder: Path) -> None:
+    """Write the graphs of a folder that has a configuration and weights."""
+    examples = example_inputs(ModelConfig.load(folder))
+    for chatty in ("torch.onnx", "onnxscript"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
+    for name, module in graphs(load_encoder(folder)).items():
+        inputs = examples[name]
+        free = {
+            key: {axis: "pixels" for axis, length in enumerate(value.shape) if length == EXAMPLE_PIXELS}
+            for key, value in inputs.items()
+        }
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program = torch.onnx.export(
+                module, kwargs=inputs, output_names=list(module(**inputs)), dynamic_shapes=free, verbose=False
+            )
+        assert program is not None
+        exported = program.model_proto
+        strip_traces(exported.graph)
+        if name == "encode":
+            store_in_half(exported.graph)
+        onnx.save(exported, folder / f"{name}.onnx")
+
+
+def strip_traces(graph: onnx.GraphProto) -> None:
+    """Drop the stack traces that the exporter leaves, which hold the paths of the machine that ran it."""
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")
+
+
+def store_in_half(graph: onnx.GraphProto) -> None:
+    """Keep the layers' weights in half precision, behind casts that the run-time folds away on loading."""
+    for weights in graph.initializer:
+        values, name = numpy_helper.to_array(weights), weights.name
+        if name.endswith("weight") and values.dtype == np.float32 and values.size >= HALF_FROM_VALUES:
+            weights.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
+            graph.node.insert(0, helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT))
