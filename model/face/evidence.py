@@ -4,38 +4,67 @@ import cv2
 import numpy as np
 
 BLACK_LEVEL = 0.04  # of the skin's brightness: added before the log, so that noise in the dark has no hue
+NOISE_FLOOR = 5e-4
 # Rows take log RGB to lightness, warmth (red against blue) and tint (green against both).
-OPPONENTS = np.float32([[0.3, 0.6, 0.1], [1, 0, -1], [-0.5, 1, -0.5]])
-MIN_SPREAD = np.float32([0.17, 0.06])  # of warmth and tint: what differs between parts of one person's skin
-BIN_WIDTHS = np.float32([0.2, 0.07, 0.035])
+OPPONENTS = np.array([[0.3, 0.6, 0.1], [1, 0, -1], [-0.5, 1, -0.5]], np.float32)
+MIN_SPREAD = np.array([0.17, 0.06], np.float32)  # of warmth and tint: what differs between parts of one person's skin
+LIGHTNESS_SPREAD, GLOSS_HEIGHT = 0.3, 0.9
+EDGE_SIZES = np.array([0.35, 0.3, 0.15], np.float32)  # steps between neighbours that count as an edge
+OBJECT_EDGE, OBJECT_PALENESS, MIN_OBJECT_CM2 = 0.5, 0.2, 2.5
+OBJECT_UNEVENNESS = 0.2
+OBJECT_FRINGE = 0.35  # the most of an object's colour that may remain three pixels from it
+BIN_WIDTHS = np.array([0.2, 0.07, 0.035], np.float32)
 BINS = 32
+RARE = 1e-3  # a bin's share of pixels below which it is no evidence
 
 
 def log_colour(linear: np.ndarray, skin: np.ndarray) -> np.ndarray:
     """(h, w, 3) lightness, warmth and tint, as log ratios to the median of the pixels marked `skin`."""
-    black = BLACK_LEVEL * np.median(linear[skin], axis=0) + 5e-4
+    black = BLACK_LEVEL * np.median(linear[skin], axis=0) + NOISE_FLOOR
     colour = cv2.transform(np.log(linear + black), OPPONENTS)
     return colour - np.median(colour[skin], axis=0)
 
 
-def colour_evidence(colour: np.ndarray, skin: np.ndarray, shaded: np.ndarray) -> np.ndarray:
-    """Positive for colours like the sample's. Pixels marked `shaded` may be much darker than it."""
+def colour_evidence(colour: np.ndarray, skin: np.ndarray, shadow_depth: np.ndarray) -> np.ndarray:
+    """Positive for colours like the sample's. A pixel may be darker than it by `shadow_depth`, a log ratio."""
     lightness, chroma = colour[..., 0], colour[..., 1:]
     spread = np.hypot(1.48 * np.median(np.abs(chroma[skin]), axis=0), MIN_SPREAD)
     dark, bright = np.percentile(lightness[skin], (20, 90))
     warmth, tint = np.moveaxis(chroma / spread, 2, 0)
-    # Shadows deepen the colour of skin, and gloss washes it out.
-    warmth = np.where(warmth > 0, warmth / (1.3 + (-lightness).clip(0, 1)), warmth / (1 + lightness.clip(0, 1)))
-    too_dark = (dark - lightness - np.where(shaded, 1.0, 0.4)).clip(min=0) / 0.3
-    too_bright = (lightness - bright - 0.7).clip(min=0) / 0.3
+    # Shadows deepen the colour of skin, gloss washes it out, and blood reddens it.
+    warmth /= np.where(warmth > 0, 1.3 + (-lightness).clip(0, 1), 1 + 1.5 * lightness.clip(0, 1))
+    tint[tint < 0] /= 1.5
+    too_dark = (dark - shadow_depth - lightness).clip(min=0) / LIGHTNESS_SPREAD
+    too_bright = (lightness - bright - GLOSS_HEIGHT).clip(min=0) / LIGHTNESS_SPREAD
     return 2 - 0.5 * (warmth**2 + tint**2 + too_dark**2 + too_bright**2)
+
+
+def objects(colour: np.ndarray, within: np.ndarray, px_per_cm: float) -> np.ndarray:
+    """Even patches that are paler in colour than skin and have a sharp edge all round. Gloss is as pale, but fades out."""
+    edged = cv2.morphologyEx(colour, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    smooth = np.linalg.norm(edged / EDGE_SIZES, axis=2) < OBJECT_EDGE
+    count, labels = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)
+    area = np.bincount(labels.ravel(), minlength=count)
+    inside, warmth = (
+        np.bincount(labels.ravel(), values.ravel()) / area.clip(min=1) for values in (within, colour[..., 1])
+    )
+    candidates = (area > MIN_OBJECT_CM2 * px_per_cm**2) & (inside > 0.6) & (warmth < -OBJECT_PALENESS)
+    found = np.zeros(labels.shape, bool)
+    for label in np.flatnonzero(candidates[1:]) + 1:
+        distance = cv2.distanceTransform((labels != label).view(np.uint8), cv2.DIST_C, 3)
+        patch = colour[labels == label] / EDGE_SIZES
+        own = patch.mean(axis=0)
+        even = np.linalg.norm(patch.std(axis=0)) < OBJECT_UNEVENNESS * np.linalg.norm(own)
+        remaining = colour[(distance > 1) & (distance <= 3)] / EDGE_SIZES @ own / (own @ own)
+        if even and np.percentile(remaining, 60) < OBJECT_FRINGE:
+            found |= distance <= 1
+    return found
 
 
 def contrast_evidence(colour: np.ndarray, skin: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Negative for colours that are commoner among `others` than among `skin`."""
     bins = (colour / BIN_WIDTHS + BINS / 2).clip(0, BINS - 1).astype(np.int32) @ [BINS**2, BINS, 1]
-    floor = 1e-3
-    ratio = np.log((_density(bins[skin]) + floor) / (_density(bins[others]) + floor))
+    ratio = np.log((_density(bins[skin]) + RARE) / (_density(bins[others]) + RARE))
     return ratio.clip(-3, 0.5)[bins]
 
 
@@ -57,9 +86,8 @@ def roughness(colour: np.ndarray, skin: np.ndarray) -> np.ndarray:
 
 def spread_within_edges(odds: np.ndarray, colour: np.ndarray, px_per_cm: float) -> np.ndarray:
     """Averages over about a centimetre, but not across edges (Gastal and Oliveira's recursive filter, 2011)."""
-    edge_sizes = np.float32([0.35, 0.3, 0.15])
     for _ in range(2):
-        steps = np.linalg.norm(np.diff(colour, axis=0) / edge_sizes, axis=2)
+        steps = np.linalg.norm(np.diff(colour, axis=0) / EDGE_SIZES, axis=2)
         carry = np.exp(-1 / (1.5 * px_per_cm) - steps**2 * 2)
         odds = np.ascontiguousarray(odds)
         forward, backward = odds.copy(), odds.copy()

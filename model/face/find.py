@@ -14,8 +14,9 @@ from model.photo import Photo
 WINDOW_PER_FACE = 1.5  # the side of the landmark network's window, in face sizes
 PROPOSAL_LOGIT = 0.2
 SURE_LOGIT = 2.0  # a detection that needs no second look
-CLOSE_UP_LOGIT = 0.9  # what a second look must reach
-CLOSE_UP_PER_WINDOW = 2.4
+SECOND_LOOK_LOGIT = 0.85
+SECOND_LOOK_PER_WINDOW = 2.4
+MAX_STARTS = 3
 MIN_PRESENCE_LOGIT = 0.0
 MAX_PASSES = 4
 SETTLED = 0.04  # the window's last move, in its own sides
@@ -41,8 +42,8 @@ def find_faces(photo: Photo) -> list[Face]:
             if len(tried) == MAX_FACES or any(_same_face(window, other) for other in tried):
                 continue
             tried.append(window)
-            confirmed = window if logit >= SURE_LOGIT else _second_look(photo, window)
-            result = confirmed and _follow(photo, confirmed)
+            starts = [window] if logit >= SURE_LOGIT else _second_look(photo, window)
+            result = next(filter(None, (_follow(photo, start) for start in starts)), None)
             if result and not any(_same_face(result[0], other) for other, _ in found):
                 found.append(result)
         if found:
@@ -79,17 +80,21 @@ def _detect(photo: Photo, name: str, window: Window) -> Iterator[tuple[Window, f
         hits, logits = hits[~overlapping], logits[~overlapping]
 
 
-def _second_look(photo: Photo, doubtful: Window) -> Window | None:
-    """The best detection in close-ups, each way up. Detectors fire weakly on upturned faces and on round things."""
-    best, best_logit = None, CLOSE_UP_LOGIT
+def _second_look(photo: Photo, doubtful: Window) -> list[Window]:
+    """Windows that a centred view confirms, each way up, best first.
+
+    The detectors fire weakly on profiles, but also on upturned faces and on round things.
+    """
+    confirmed: list[tuple[Window, float]] = []
     for turn in range(4):
-        close_up = Window(doubtful.centre, CLOSE_UP_PER_WINDOW * doubtful.side, doubtful.angle + turn * np.pi / 2)
-        for window, logit in _detect(photo, "near", close_up):
-            if logit > best_logit and _same_face(window, doubtful):
-                best, best_logit = window, logit
-        if best_logit >= SURE_LOGIT:
+        turned = Window(doubtful.centre, doubtful.side, doubtful.angle + turn * np.pi / 2)
+        centred = Window(turned.centre, SECOND_LOOK_PER_WINDOW * turned.side, turned.angle)
+        for window, logit in _detect(photo, "near", centred):
+            if logit > SECOND_LOOK_LOGIT and _same_face(window, doubtful):
+                confirmed += [(window, logit), (turned, logit)]
+        if any(logit >= SURE_LOGIT for _, logit in confirmed):
             break
-    return best
+    return [window for window, _ in sorted(confirmed, key=lambda pair: -pair[1])[:MAX_STARTS]]
 
 
 def _follow(photo: Photo, window: Window) -> tuple[Window, Face] | None:

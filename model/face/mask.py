@@ -4,12 +4,14 @@ No colour is skin as such. The landmarks say where skin must be, and its colour 
 rest of the head and with what must be hair and clothes. So neither skin tone nor exposure moves a threshold.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from model.face import mesh
 from model.face.canvas import Canvas
-from model.face.evidence import colour_evidence, contrast_evidence, log_colour, roughness, spread_within_edges
+from model.face.evidence import colour_evidence, contrast_evidence, log_colour, objects, roughness, spread_within_edges
 from model.face.find import Face
 from model.face.mesh import whole
 from model.face.networks import INPUT_PX, run_person
@@ -23,15 +25,39 @@ DETAIL_PX = 768  # eyes, brows and mouth are cut out at up to this size
 # Ellipsoids on the canonical face: centre and radii, in centimetres.
 SKULL = (0.0, 3.5, -3.0), (8.3, 11.0, 10.0)
 EARS = [((side * 8.3, 0.3, -4.0), (2.2, 4.4, 2.8)) for side in (-1, 1)]
-HAIRLESS = (0.0, 0.0, -1.0), (8.6, 11.0, 8.0)
+UNDER_CHIN = (0.0, -8.0, -2.0), (4.8, 4.0, 5.0)
+BELOW_HAIRLINE = (0.0, 0.0, -1.0), (8.6, 11.0, 8.0)
+JAW_CM = (0.0, -7.0, -4.5)
 NECK_RADIUS_CM, NECK_LENGTH_CM = 6.8, 25.0
+HALF_JAW = (2, 58, 172, 136, 150, 149, 176, 148, 152)
+BETWEEN_BROWS = (8, 107, 108, 151, 337, 336)
 
-# Log odds of skin, before colour is seen.
-ODDS_CORE, ODDS_FACE, ODDS_NECK, ODDS_EARS, ODDS_SKULL, ODDS_CHEST, ODDS_ELSE = 2.5, 1.5, 0.8, 0.5, -0.3, -1.0, -4.0
-ODDS_LIPS = 4.0
-ODDS_BACKGROUND = -6.0
+BACKGROUND_ODDS = -7.0
 MAX_ODDS = 4.0
-SHARPNESS = 4.0
+GLOSS_LIGHTNESS, GLOSS_WEIGHT = 0.2, 0.4
+
+
+class Zone(NamedTuple):
+    """What to expect in one part of the picture."""
+
+    odds: float  # log odds of skin before its colour is seen
+    shadow_depth: float  # how much darker than the cheeks its skin may be, as a log ratio
+    rivalry: float  # the weight of its looking like this photo's hair or clothes
+    roughness: float  # the weight of its being textured like hair
+
+
+# A pixel belongs to the first zone that holds it.
+ZONES = {
+    "core": Zone(2.5, 0.6, 0.0, 0.0),
+    "under_chin": Zone(1.5, 1.6, 0.2, 0.4),
+    "jaw": Zone(1.5, 1.2, 0.3, 0.4),
+    "face": Zone(1.5, 0.5, 0.8, 0.8),
+    "ears": Zone(0.7, 0.6, 1.0, 0.0),
+    "neck": Zone(0.8, 1.2, 0.8, 0.8),
+    "skull": Zone(-0.2, 0.4, 1.0, 1.0),
+    "chest": Zone(-0.6, 0.6, 1.0, 1.0),
+    "elsewhere": Zone(-4.0, 0.0, 1.0, 1.0),
+}
 
 
 def skin_mask(photo: Photo, face: Face, box: Box, size: Size) -> np.ndarray:
@@ -54,39 +80,53 @@ def _features(canvas: Canvas) -> np.ndarray:
     return eyes | canvas.fill(*both_sides(canvas, mesh.BROW), canvas.outline(whole(mesh.HALF_MOUTH)))
 
 
+def _zones(canvas: Canvas) -> dict[str, np.ndarray]:
+    oval, forehead = (canvas.outline(whole(half)) for half in (mesh.HALF_OVAL, mesh.HALF_FOREHEAD))
+    rows, columns = np.indices(canvas.shape, sparse=True)
+    jaw = canvas.project(JAW_CM)
+    return {
+        "core": canvas.fill(oval, grow_cm=-1.2) & ~canvas.fill(forehead),
+        "under_chin": canvas.fill(canvas.ellipsoid(*UNDER_CHIN)),
+        "jaw": canvas.fill(canvas.outline(whole(HALF_JAW)), grow_cm=0.3),
+        "face": canvas.fill(*silhouette(canvas)),
+        "ears": canvas.fill(*(canvas.ellipsoid(*ear) for ear in EARS)),
+        "neck": canvas.fill(canvas.neck(NECK_RADIUS_CM, NECK_LENGTH_CM)),
+        "skull": canvas.fill(canvas.ellipsoid(*SKULL)),
+        "chest": (columns - jaw[0]) * canvas.down[0] + (rows - jaw[1]) * canvas.down[1] > 0,
+        "elsewhere": np.ones(canvas.shape, bool),
+    }
+
+
 def _skin_odds(photo: Photo, canvas: Canvas, box: Box) -> np.ndarray:
     size = canvas.shape[::-1]
-    oval = canvas.outline(whole(mesh.HALF_OVAL))
-    face = canvas.fill(*silhouette(canvas))
-    lips = canvas.fill(canvas.outline(whole(mesh.HALF_LIPS)), grow_cm=0.1)
     sample = canvas.fill(*both_sides(canvas, mesh.CHEEK), canvas.outline(whole(mesh.HALF_NOSE)))
     if not sample.any():
         return np.full(canvas.shape, -MAX_ODDS, np.float32)
-    person = _person(photo, box, size)
-    skull, ears = canvas.fill(canvas.ellipsoid(*SKULL)), canvas.fill(*(canvas.ellipsoid(*ear) for ear in EARS))
-    neck = canvas.fill(canvas.neck(NECK_RADIUS_CM, NECK_LENGTH_CM))
-    columns, rows = np.meshgrid(*(np.arange(side) for side in size))
-    jaw = canvas.project((0, -7, -4.5))
-    below = (columns - jaw[0]) * canvas.down[0] + (rows - jaw[1]) * canvas.down[1] > 0
-    core = canvas.fill(oval, grow_cm=-1.2) & ~canvas.fill(canvas.outline(whole(mesh.HALF_FOREHEAD)))
-    zones = [lips, core, face, neck, ears, skull, below]
-    priors = [ODDS_LIPS, ODDS_CORE, ODDS_FACE, ODDS_NECK, ODDS_EARS, ODDS_SKULL, ODDS_CHEST]
-    prior = np.select(zones, priors, ODDS_ELSE).astype(np.float32)
+    zones, person = _zones(canvas), _person(photo, box, size)
+    zone_index = np.argmax([zones[name] for name in ZONES], axis=0)
+    prior, shadow_depth, rivalry, roughness_weight = np.array(list(ZONES.values()), np.float32).T[:, zone_index]
+    lips = canvas.fill(canvas.outline(whole(mesh.HALF_LIPS)), grow_cm=0.1)
+    plain_face = zones["face"] & ~lips & ~_features(canvas)
 
     colour = log_colour(photo.linear(box, size), sample)
-    glabella = canvas.fill(canvas.outline((8, 107, 108, 151, 337, 336)))
-    sample = sample | glabella
-    fit = colour_evidence(colour, sample, shaded=neck & ~face)
-    known = face & ~_features(canvas) & ~lips & (fit > 0) | sample & (fit > -2)
-    others = (person > 0.5) & ~(face | neck | ears | canvas.fill(canvas.ellipsoid(*HAIRLESS)))
-    rival = np.where(
-        below, contrast_evidence(colour, known, others & below), contrast_evidence(colour, known, others & ~below)
-    )
-    rough = roughness(colour, sample) * ~(core | ears | lips)
-    odds = prior + fit + np.where(core | lips, 0, rival) - rough + ODDS_BACKGROUND * (1 - person) * ~core
-    odds = np.where(lips, ODDS_LIPS, odds)
+    sample = sample | canvas.fill(canvas.outline(BETWEEN_BROWS))
+    likeness = colour_evidence(colour, sample, shadow_depth)
+    skin = plain_face & (likeness > 0)
+    worn = (person > 0.5) & ~(zones["ears"] | zones["neck"] | canvas.fill(canvas.ellipsoid(*BELOW_HAIRLINE)))
+    against_hair = contrast_evidence(colour, skin, worn & ~zones["chest"])
+    against_clothes = contrast_evidence(colour, skin, worn & zones["chest"] & (likeness < 1))
+
+    glossy = zones["face"] & (colour[..., 0] > GLOSS_LIGHTNESS)  # looks like grey hair, but is mostly skin
+    rivalry[glossy] *= GLOSS_WEIGHT
+    roughness_weight[glossy] *= GLOSS_WEIGHT
+    odds = prior + likeness - roughness_weight * roughness(colour, sample)
+    odds += rivalry * np.where(zones["chest"], against_clothes, against_hair)
+    odds += BACKGROUND_ODDS * (0.8 - person).clip(min=0) * ~zones["core"]
+    odds[objects(colour, plain_face, canvas.px_per_cm)] = -MAX_ODDS
+    odds[lips] = MAX_ODDS
     odds = spread_within_edges(odds.clip(-MAX_ODDS, MAX_ODDS).astype(np.float32), colour, canvas.px_per_cm)
-    return _attached(odds, sample | ears & (odds > 1) | neck & below & (odds > 1.5), canvas.px_per_cm)
+    anchors = (zones["core"] | zones["ears"] | zones["under_chin"]) & (odds > 1)
+    return _attached(odds, anchors, canvas.px_per_cm)
 
 
 def _person(photo: Photo, box: Box, size: Size) -> np.ndarray:
