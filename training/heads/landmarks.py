@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from model.face.find import find_faces
 from model.shape.head import HeadModel, Part
+from model.shape.outline import egg_normals
 from model.shape.raycast import Pinhole, RayCaster, normalise, vertex_normals
 from training.heads.portrait import painted_head, photograph
 
@@ -56,8 +57,7 @@ def locate_landmarks(head: HeadModel, renders: int = RENDERS) -> HeadModel:
     projected = np.stack([CAMERA.project(sighting.vertices) for sighting in sightings])
     detected = np.stack([sighting.landmarks for sighting in sightings], axis=1)
     normals = vertex_normals(head.mean, head.triangles)
-    # Round the head as if it were an egg: the folds of lips and lids say nothing of which side is turned away.
-    outward = normalise(head.mean - (0, -35, -65))
+    outward = egg_normals(head.mean)
     facing = np.stack([sighting.rotation[2] for sighting in sightings]) @ outward.T
     exposed = ~RayCaster(head.mean, head.triangles).occluded(head.mean + 0.1 * normals, normalise(normals + outward))
     skin = (head.masks["face"] > 0.1) & (exposed | (head.masks["lips"] + head.masks["eyelids"] > 0.3))
