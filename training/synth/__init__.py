@@ -1,0 +1,1 @@
+"""Rendered faces with their true pigments, shading, shape, light and camera."""

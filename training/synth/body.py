@@ -1,0 +1,142 @@
+"""A random person's head, expression and shoulders, in the head model's own coordinates."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from numpy.random import Generator
+from scipy.interpolate import CubicSpline
+from scipy.ndimage import gaussian_filter1d
+
+from model.shape.head import HeadModel, Part
+from model.shape.raycast import normalise, vertex_normals
+from training.synth.mesh import Material, Mesh, grid_triangles, rings_mesh
+from training.synth.patterns import chance, pick, ramp
+
+NECK_PIVOT = np.array([0.0, -90.0, -95.0])
+NECK_AXIS_Z = -100.0
+PART_MATERIALS = {
+    Part.SKIN: Material.SKIN,
+    Part.LEFT_EYE: Material.EYE,
+    Part.RIGHT_EYE: Material.EYE,
+    Part.TEETH: Material.TEETH,
+    Part.TONGUE: Material.MOUTH,
+    Part.MOUTH: Material.MOUTH,
+    Part.SOCKET: Material.SKIN,
+}
+# Level cuts through the torso, in mm: height at the side, height in front, half width, front and back.
+TORSO = np.array(
+    [
+        (-168, -192, 112, -52, -172),
+        (-190, -222, 180, -43, -195),
+        (-230, -258, 213, -28, -210),
+        (-320, -330, 228, -5, -215),
+        (-520, -520, 235, 0, -210),
+        (-900, -900, 235, 0, -210),
+    ]
+)
+TORSO_RINGS = 20
+# The strength of each blend shape at an expression's fullest. A name without a side stands for both.
+EXPRESSIONS = {
+    "neutral": {},
+    "smile": {"mouthSmile": 0.8, "cheekSquint": 0.4, "mouthDimple": 0.2},
+    "grin": {"mouthSmile": 1.0, "mouthUpperUp": 0.75, "mouthLowerDown": 0.6, "jawOpen": 0.16, "cheekSquint": 0.6},
+    "speech": {"jawOpen": 0.35, "mouthUpperUp": 0.4, "mouthLowerDown": 0.3, "mouthFunnel": 0.15},
+    "frown": {"browDown": 0.8, "eyeSquint": 0.5, "mouthFrown": 0.5, "noseSneer": 0.3, "mouthPress": 0.4},
+    "surprise": {"browInnerUp": 0.8, "browOuterUp": 0.7, "eyeWide": 0.6, "jawOpen": 0.3},
+}
+
+
+def random_expression(rng: Generator, head: HeadModel, yaw_deg: float) -> np.ndarray:
+    """Blend-shape weights. Most people keep their eyes toward the camera as they turn."""
+    name = pick(rng, {"neutral": 38, "smile": 13, "grin": 32, "speech": 9, "frown": 5, "surprise": 3})
+    strength = rng.uniform(0.6, 1.05)
+    wanted = {shape: strength * full * rng.uniform(0.75, 1.2) for shape, full in EXPRESSIONS[name].items()}
+    sideways = rng.normal(0, 0.15) - np.clip(yaw_deg / 50, -0.7, 0.7) * chance(rng, 0.5)
+    downward = rng.normal(0.08, 0.12)
+    wanted |= {"eyeLookOutLeft": sideways, "eyeLookInRight": sideways, "eyeLookDown": downward}
+    wanted |= {"eyeLookInLeft": -sideways, "eyeLookOutRight": -sideways, "eyeLookUp": -downward}
+    wanted.setdefault("eyeWide", rng.uniform(-0.2, 0.7) * (name != "grin"))
+    wanted["eyeBlink"] = rng.uniform(0.3, 1.3) * chance(rng, 0.06)
+    weights = [
+        wanted.get(shape, wanted.get(shape.removesuffix("Left").removesuffix("Right"), 0.0))
+        for shape in head.expression_names
+    ]
+    return np.clip(weights, 0, 1).astype(np.float32)
+
+
+def above_collar_mm(points: np.ndarray) -> np.ndarray:
+    """Height of (3, ...) points above the slanted base of the neck."""
+    return points[1] + 150 + 0.35 * (points[2] - NECK_AXIS_Z)
+
+
+@cache
+def _cut_at_neck(head: HeadModel) -> tuple[np.ndarray, np.ndarray]:
+    """The triangles above the base of the neck, and the vertices around that opening, in order."""
+    kept = (above_collar_mm(head.mean.T)[head.triangles] > -6).all(axis=1)
+    edges = {(a, b) for a, b in head.triangles[kept][:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).tolist()}
+    before = {b: a for a, b in edges if (b, a) not in edges}
+    loop = [min(before, key=lambda vertex: head.mean[vertex, 1])]
+    while before[loop[-1]] not in loop:
+        loop.append(before[loop[-1]])
+    return kept, np.array(loop[::-1])
+
+
+def _with_torso(vertices: np.ndarray, loop: np.ndarray, build: float) -> np.ndarray:
+    """The head's vertices with the neck's opening smoothed, followed by the torso's rings."""
+    opening = gaussian_filter1d(vertices[loop], 1.2, axis=0, mode="wrap")
+    angle = np.arctan2(opening[:, 0], opening[:, 2] - opening[:, 2].mean())
+    sin, cos = np.sin(angle), np.cos(angle)
+    side_y, front_y, half_width, front_z, back_z = TORSO.T[..., None]
+    x = build * half_width * sin
+    y = side_y + (front_y - side_y) * cos * np.where(cos > 0, cos, 0.3)
+    z = (front_z + back_z) / 2 + (front_z - back_z) / 2 * np.sign(cos) * np.abs(cos) ** 0.8
+    cuts = np.concatenate([opening[None], np.stack([x, y, z], axis=-1) + opening.mean(axis=0) * [1, 0, 0]])
+    rings = CubicSpline(np.arange(len(cuts)), cuts)(np.linspace(0, len(TORSO), TORSO_RINGS + 1))
+    whole = np.concatenate([vertices, rings[1:].reshape(-1, 3)])
+    whole[loop] = opening
+    return whole
+
+
+def body_mesh(head: HeadModel, vertices: np.ndarray, build: float) -> Mesh:
+    """The head on a torso whose width is `build` times the usual."""
+    kept, loop = _cut_at_neck(head)
+    whole = _with_torso(vertices, loop, build)
+    rings = np.concatenate([loop, np.arange(len(vertices), len(whole))]).reshape(-1, len(loop))
+    torso = grid_triangles(rings, closed=True)
+    triangles = np.concatenate([head.triangles[kept], torso])
+    materials = np.array([PART_MATERIALS[part] for part in Part])[head.triangle_parts[kept]]
+    marks = np.zeros_like(whole)
+    marks[: len(vertices), 0], marks[: len(vertices), 1] = head.masks["lips"], head.masks["ears"]
+    return Mesh(
+        vertices=whole,
+        triangles=triangles,
+        materials=np.concatenate([materials, np.full(len(torso), Material.SKIN)]),
+        normals=vertex_normals(whole, triangles),
+        rest=_with_torso(head.mean, loop, 1.0),
+        marks=marks,
+    )
+
+
+def collar(rng: Generator, head: HeadModel, body: Mesh) -> Mesh:
+    """A folded collar around the neck that dips in front."""
+    base = body.vertices[_cut_at_neck(head)[1]]
+    outward = normalise((base - base.mean(axis=0)) * [1, 0, 1])
+    dip = ramp(outward[:, 2:], rng.uniform(0.3, 0.8), 1.05) * rng.uniform(0.2, 1.3)
+    rise = np.array([0, rng.uniform(15, 42), 0]) * (1 - dip)
+    spread_mm = rng.uniform(10, 28)
+    top = base + rise + outward * rng.uniform(-2, 6)
+    hem = base + outward * spread_mm * (1.3 - dip) - [0, 22, 0]
+    rings = np.stack([top - outward * 4 - [0, 12, 0], top, top + outward * 4 - [0, 3, 0], hem])
+    return rings_mesh(rings, Material.CLOTH)
+
+
+def turn_torso(mesh: Mesh, rotation: np.ndarray) -> Mesh:
+    """Turn what lies below the neck, and twist the neck to follow."""
+    share = ramp(mesh.rest[:, 1:2] + 0.6 * (mesh.rest[:, 2:] - NECK_AXIS_Z), -70, -160)
+    turned = (mesh.vertices - NECK_PIVOT) @ rotation.T + NECK_PIVOT
+    return replace(
+        mesh,
+        vertices=mesh.vertices + share * (turned - mesh.vertices),
+        normals=normalise(mesh.normals + share * (mesh.normals @ rotation.T - mesh.normals)),
+    )

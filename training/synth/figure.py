@@ -1,0 +1,67 @@
+"""One posed person with hair and props: all of a scene's geometry, in the head model's coordinates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from model.shape.head import HeadModel
+from model.shape.raycast import RayCaster
+from training.synth import props
+from training.synth.body import body_mesh, collar, random_expression, turn_torso
+from training.synth.hair import Haircut, beard_mesh, hair_meshes, random_haircut
+from training.synth.mesh import Mesh, join, rotation
+from training.synth.patterns import chance, pick
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    mesh: Mesh
+    landmarks: np.ndarray  # (478, 3) mm
+    identity: np.ndarray
+    expression: np.ndarray
+    haircut: Haircut
+    bearded: bool = False
+    collared: bool = False
+
+    @cached_property
+    def caster(self) -> RayCaster:
+        return RayCaster(self.mesh.vertices, self.mesh.triangles)
+
+
+def random_pose(rng: Generator) -> np.ndarray:
+    """Yaw, pitch and roll in degrees, spread as in portraits."""
+    yaw = rng.choice([rng.normal(0, 7), rng.uniform(-45, 45), rng.uniform(-80, 80)], p=[0.36, 0.46, 0.18])
+    return np.array([yaw, rng.normal(2, 8), rng.normal(0, 14 if chance(rng, 0.2) else 4)])
+
+
+def random_figure(rng: Generator, head: HeadModel, pose_deg: np.ndarray, fineness: float = 1.0) -> Figure:
+    """A person whose shoulders stay nearer to square-on than the head; `fineness` is that of the hair."""
+    identity = rng.standard_normal(len(head.identity)).astype(np.float32)
+    expression = random_expression(rng, head, pose_deg[0])
+    vertices = head.vertices(identity, expression)
+    body = body_mesh(head, vertices, build=rng.uniform(0.85, 1.08))
+    haircut = random_haircut(rng)
+    headwear = pick(rng, {"none": 90, "hat": 7, "scarf": 3})
+    rim_mm = rng.uniform(32, 62) if headwear == "hat" else 1000.0
+    bearded = haircut.style in ("shaved", "short", "coiled") and headwear != "scarf" and chance(rng, 0.12)
+    collared = chance(rng, 0.4)
+
+    worn = [body, *[collar(rng, head, body)] * collared]
+    if headwear == "scarf":
+        worn.append(props.headscarf(rng, body))
+    torso_deg = pose_deg * [rng.uniform(0.3, 1), 0.2, 0.3] + rng.normal(0, [8, 2, 2])
+    meshes = [turn_torso(join(worn), rotation(*pose_deg).T @ rotation(*torso_deg))]
+    if headwear == "hat":
+        meshes.append(props.hat(rng, body, rim_mm))
+    if chance(rng, 0.18):
+        meshes.append(props.glasses(rng, body))
+    if chance(rng, 0.07):
+        meshes.append(props.hand(rng, body))
+    hair_rng, beard_rng = rng.spawn(2)  # Their draws depend on `fineness`, and must not shift anything else.
+    if headwear != "scarf":
+        meshes += hair_meshes(hair_rng, body, haircut, rim_mm - 25, fineness)
+    if bearded:
+        meshes.append(beard_mesh(beard_rng, body, fineness))
+    return Figure(join(meshes), head.landmarks(vertices), identity, expression, haircut, bearded, collared)

@@ -1,0 +1,206 @@
+"""Colouring a view: skin as pigments, and everything else as albedo laid over it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from training.synth import materials
+from training.synth.anatomy import Anatomy
+from training.synth.complexion import Complexion
+from training.synth.library import Library
+from training.synth.mesh import Material
+from training.synth.patterns import Chart, blur, chance, colour, log_normal, log_uniform, mix, pick, ramp
+from training.synth.sample import Label
+from training.synth.view import View
+
+CORNEA_ROUGHNESS = 0.09
+LABELS = {Material.EYE: Label.SCLERA, Material.TEETH: Label.TEETH, Material.HAIR: Label.HAIR}
+
+
+@dataclass(eq=False)
+class Surface:
+    """Built up layer by layer. A pixel's albedo is skin × (that of its pigments) + other."""
+
+    melanin: np.ndarray
+    haemoglobin: np.ndarray
+    dimming: np.ndarray
+    gloss: np.ndarray
+    roughness: np.ndarray
+    skin: np.ndarray  # (H, W), the share of the pixel that pigments colour, hands included
+    other: np.ndarray  # (3, H, W), already weighted by its share
+    hands: np.ndarray
+    labels: np.ndarray
+
+    @classmethod
+    def bare(cls, skin: Complexion) -> "Surface":
+        ones = np.ones_like(skin.melanin)
+        maps = skin.melanin, skin.haemoglobin, skin.dimming, skin.gloss, skin.roughness
+        other, labels = np.zeros((3, *ones.shape), np.float32), np.full(ones.shape, Label.SKIN, np.uint8)
+        return cls(*maps, skin=ones, other=other, hands=0 * ones, labels=labels)
+
+    @property
+    def mask(self) -> np.ndarray:
+        return (self.skin - self.hands).clip(0, 1)
+
+    def cover(
+        self,
+        opacity: np.ndarray,
+        albedo: np.ndarray,
+        gloss: np.ndarray | float,
+        roughness: float,
+        label: Label = Label.OTHER,
+    ) -> None:
+        clear = 1 - opacity
+        self.labels[opacity > 0.5] = label
+        self.skin = self.skin * clear
+        self.other = self.other * clear + albedo * opacity
+        self.gloss = self.gloss * clear + gloss * opacity
+        self.roughness = self.roughness * clear + roughness * opacity
+        self.dimming = self.dimming * clear + opacity
+
+
+def dress(rng: Generator, view: View, parts: Anatomy, skin: Complexion, library: Library) -> Surface:
+    surface, hair = Surface.bare(skin), materials.hair_colour(rng)
+    _make_up(rng, surface, parts)
+    _facial_hair(rng, surface, view, parts, hair, library)
+    _scalp(rng, surface, view, parts, hair)
+    cloth = _clothes(rng, surface, view, parts, library)
+    _other_meshes(rng, surface, view, parts, hair, cloth, library)
+    return surface
+
+
+def _make_up(rng: Generator, surface: Surface, parts: Anatomy) -> None:
+    """Lashes for all; liner, shadow and lipstick for some."""
+    made_up = chance(rng, 0.25)
+    if made_up and chance(rng, 0.5):
+        surface.cover(ramp(parts.upper_lids, 0.15, 0.9) * rng.uniform(0.2, 0.7), 0.4 * materials.cosmetic(rng), 1, 0.4)
+    if made_up and chance(rng, 0.6):
+        surface.cover(parts.lips * rng.uniform(0.5, 0.95), materials.cosmetic(rng), 1.3, rng.uniform(0.12, 0.4))
+    width_mm, edge_mm = rng.uniform(0.9, 1.7) + made_up * rng.uniform(0, 1.2), 0.3 + 0.4 * parts.sides.pixel_mm
+    lower = rng.uniform(0.1, 0.4) + made_up * rng.uniform(0, 0.5)
+    reach_mm = parts.beyond_lids_mm + 0.3 * parts.skin.noise(rng, 0.7, 3)
+    lashes = ramp(reach_mm, width_mm + edge_mm, width_mm - edge_mm) * ramp(parts.sides.across, 18, 27)
+    surface.cover(lashes * (lower + (0.93 - lower) * parts.above_eye), colour(0.015, 0.011, 0.01), 0.2, 0.5)
+
+
+def _drawn_brows(rng: Generator, parts: Anatomy) -> np.ndarray:
+    side, inner_mm, outer_mm = parts.sides.across, rng.uniform(7, 14), rng.uniform(54, 62)
+    peak_mm = rng.uniform(36, 45)
+    drop = np.where(side < peak_mm, rng.uniform(0.001, 0.006), rng.uniform(0.01, 0.025)).astype(np.float32)
+    off_mm = np.abs(parts.sides.up - rng.uniform(16, 21) + drop * (side - peak_mm) ** 2)
+    half_mm = rng.uniform(2.6, 5.5) * (1 - 0.65 * ramp(side, 32, outer_mm))
+    hairs = parts.sides.turned(0.5).noise(rng, 5, 0.7)
+    ends = ramp(side, inner_mm - 3, inner_mm + 9) * ramp(side, outer_mm + 2, outer_mm - 9) * parts.facing
+    return (ramp(off_mm - half_mm + 0.6 * hairs, 1.8, -1.8) * ends * (1 + 0.15 * hairs)).clip(0, 1)
+
+
+def _facial_hair(
+    rng: Generator, surface: Surface, view: View, parts: Anatomy, hair: np.ndarray, library: Library
+) -> None:
+    if library.brows and chance(rng, 0.8):
+        brows = parts.carry(library.brows[rng.integers(len(library.brows))], mirrored=chance(rng, 0.5))
+    else:
+        brows = _drawn_brows(rng, parts)
+    surface.cover(brows * rng.triangular(0.45, 0.95, 1), hair**1.15 * rng.uniform(0.4, 1), 0.4, 0.5, Label.HAIR)
+
+    long_haired = view.figure.haircut.style in ("tied", "bob", "long")
+    odds = {"none": 400 if long_haired else 40, "stubble": 35, "full": 10, "goatee": 8, "moustache": 7}
+    kind = "full" if view.figure.bearded else pick(rng, odds)
+    if kind == "none":
+        return
+    zone = parts.beard
+    if kind != "full" and kind != "stubble":
+        zone = zone * ramp(parts.sides.across, 36, 26)
+    if kind == "moustache":
+        zone = zone * ramp(parts.sides.up, -80, -72)
+    bristles = parts.skin.noise(rng, 0.9, 2.2) + 0.4 * parts.skin.noise(rng, 3)
+    if kind == "stubble":
+        surface.dimming = surface.dimming * np.exp(-zone * rng.uniform(0.05, 0.35) * (1 + 0.5 * bristles))
+        surface.gloss = surface.gloss * (1 - 0.3 * zone)
+    else:
+        opacity = ramp(zone + 0.25 * bristles * np.sqrt(zone), 0.05, rng.uniform(0.8, 1.35))
+        surface.cover(opacity, hair * np.exp(0.5 * bristles) * 0.8, 0.3, 0.5, Label.HAIR)
+
+
+def _scalp(rng: Generator, surface: Surface, view: View, parts: Anatomy, hair: np.ndarray) -> None:
+    shaved = view.figure.haircut.style == "shaved"
+    if shaved and chance(rng, 0.25):
+        return
+    grain = parts.skin.noise(rng, 1.2, 1.5 if shaved else 8)
+    opacity = ramp(parts.scalp_mm + 1.5 * grain, -5, rng.uniform(2, 10)) * (rng.uniform(0.65, 1) if shaved else 1)
+    surface.cover(opacity, hair * np.exp(0.3 * grain) * 0.8, 0.35, 0.5, Label.HAIR)
+
+
+def _clothes(rng: Generator, surface: Surface, view: View, parts: Anatomy, library: Library) -> np.ndarray:
+    """Paint a top with a round or a pointed neck, perhaps under a jacket, and return its albedo."""
+    albedo = materials.cloth(rng, parts.front, library)
+    side, in_front = parts.sides.across, ramp(view.rest[2], -130, -90)
+    collared = view.figure.collared
+    depth_mm, half_width_mm = (rng.uniform(0, 50), 35.0) if collared else (rng.exponential(40), rng.uniform(55, 110))
+    scoop = (1 - (side / half_width_mm) ** (1 if collared or chance(rng, 0.4) else 2)).clip(0) * in_front
+    bare_mm = parts.above_collar_mm + depth_mm * scoop + (0 if collared else rng.uniform(-12, 22))
+    edge_mm = 0.6 * parts.sides.pixel_mm
+    surface.dimming = surface.dimming * (1 - rng.uniform(0.1, 0.5) * ramp(bare_mm, 5, 0))
+    top = albedo * (1 - 0.3 * ramp(np.abs(bare_mm + rng.uniform(8, 18)), 2, 0))
+    if chance(rng, 0.3):
+        lapel_mm = side - rng.uniform(55, 85) - rng.uniform(0, 0.45) * parts.above_collar_mm
+        top = mix(top * (1 - 0.5 * ramp(lapel_mm, -8, 0)), materials.any_colour(rng), ramp(lapel_mm, -1, 1))
+    surface.cover(ramp(bare_mm, edge_mm, -edge_mm), top, 0.2, 0.7)
+    return albedo
+
+
+def _strands(rng: Generator, view: View, library: Library) -> np.ndarray:
+    """How much lighter or darker each pixel of hair is than the rest."""
+    level = view.marks[2] * rng.uniform(0.25, 0.55)
+    if library.hair:
+        chart = Chart(view.points[0], view.points[1], view.shot.pixel_mm)
+        level += 0.7 * chart.sample(library.hair[rng.integers(len(library.hair))], 2.0)
+    return np.exp(level)
+
+
+def _other_meshes(
+    rng: Generator, surface: Surface, view: View, parts: Anatomy, hair: np.ndarray, cloth: np.ndarray, library: Library
+) -> None:
+    """Mix in what the rays met other than the body, each by its share of the pixel."""
+    cover, so_far = view.cover, view.cover[Material.SKIN].copy()
+
+    def add(material: Material, albedo: np.ndarray, gloss: np.ndarray | float, roughness: float) -> None:
+        so_far[:] += cover[material]
+        surface.cover(
+            cover[material] / np.maximum(so_far, 1e-6), albedo, gloss, roughness, LABELS.get(material, Label.OTHER)
+        )
+
+    eye, tooth = np.nonzero(cover[Material.EYE]), np.nonzero(cover[Material.TEETH])
+    albedo = np.zeros_like(surface.other)
+    lash_shade = blur(cover[Material.SKIN] * parts.above_eye, max(0.5, 1.2 / view.shot.pixel_mm))[eye]
+    albedo[:, *eye] = materials.eyes(rng, parts, eye) * (1 - rng.uniform(0.4, 0.9) * lash_shade)
+    add(Material.EYE, albedo, 1.0, CORNEA_ROUGHNESS)
+    if cover[Material.TEETH].any():
+        albedo[:, *tooth] = materials.teeth(rng, parts, tooth)
+        add(Material.TEETH, albedo, 1.2, 0.18)
+    add(Material.MOUTH, colour(0.25, 0.06, 0.06) * log_normal(rng, 1, 0.25), 0.6, 0.25)
+    if cover[Material.CLOTH].any():
+        add(Material.CLOTH, cloth if chance(rng, 0.7) else materials.any_colour(rng), 0.2, 0.7)
+    if cover[Material.HAT].any():
+        add(Material.HAT, materials.cloth(rng, parts.front, library), 0.2, 0.7)
+    if cover[Material.HAIR].any():
+        strands = _strands(rng, view, library)
+        add(Material.HAIR, hair * strands, strands * log_uniform(rng, 0.25, 0.9), rng.uniform(0.25, 0.45))
+    if cover[Material.FRAME].any():
+        add(Material.FRAME, materials.any_colour(rng) * (0.1 if chance(rng, 0.5) else 0.8), 1.5, 0.15)
+    if cover[Material.HAND].any():
+        _hand(rng, surface, cover[Material.HAND], so_far, parts)
+    surface.labels[(view.filled < 0.5) | (parts.iris & (surface.labels == Label.SCLERA))] = Label.OTHER
+    surface.skin *= view.filled
+    surface.other *= view.filled
+    surface.gloss = surface.gloss * view.filled
+
+
+def _hand(rng: Generator, surface: Surface, hand: np.ndarray, behind: np.ndarray, parts: Anatomy) -> None:
+    """A hand has about the face's pigments, but is left out of the mask."""
+    share, face = hand / np.maximum(behind + hand, 1e-6), parts.cheeks_and_forehead
+    surface.cover(share, colour(0, 0, 0), 0.8, 0.45)
+    surface.skin, surface.hands = surface.skin + share, hand
+    surface.melanin = mix(surface.melanin, surface.melanin[face].mean() * rng.uniform(0.7, 1.05), share)
+    surface.haemoglobin = mix(surface.haemoglobin, surface.haemoglobin[face].mean(), share)
