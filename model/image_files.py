@@ -42,7 +42,7 @@ TOO_MANY_PIXELS = f"the image has more than {MAX_PIXELS // 10**6} megapixels: sc
 
 pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # such files are refused below
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")  # huge and damaged files are refused below
 
 
 def read_pixels(path: Path) -> np.ndarray:

@@ -11,7 +11,7 @@ MIN_SPREAD = np.array([0.17, 0.06], np.float32)  # of warmth and tint: what diff
 LIGHTNESS_SPREAD, GLOSS_HEIGHT = 0.3, 0.9
 EDGE_SIZES = np.array([0.35, 0.3, 0.15], np.float32)  # steps between neighbours that count as an edge
 OBJECT_EDGE, OBJECT_PALENESS, MIN_OBJECT_CM2 = 0.5, 0.2, 2.5
-OBJECT_UNEVENNESS = 0.2
+OBJECT_UNEVENNESS = 0.28
 OBJECT_FRINGE = 0.35  # the most of an object's colour that may remain three pixels from it
 BIN_WIDTHS = np.array([0.2, 0.07, 0.035], np.float32)
 BINS = 32
@@ -40,7 +40,7 @@ def colour_evidence(colour: np.ndarray, skin: np.ndarray, shadow_depth: np.ndarr
 
 
 def objects(colour: np.ndarray, within: np.ndarray, px_per_cm: float) -> np.ndarray:
-    """Even patches that are paler in colour than skin and have a sharp edge all round. Gloss is as pale, but fades out."""
+    """Even patches, paler in colour than skin, with a sharp edge all round. Gloss is as pale, but fades out."""
     edged = cv2.morphologyEx(colour, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
     smooth = np.linalg.norm(edged / EDGE_SIZES, axis=2) < OBJECT_EDGE
     count, labels = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)

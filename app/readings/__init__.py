@@ -1,0 +1,1 @@
+"""Tables of measured spectra or CIELAB values, as instruments and spreadsheets save them."""

@@ -1,0 +1,186 @@
+"""Finds the readings in a delimited text file: its separator, its header and which way the wavelengths run."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+
+from model.errors import InputError
+
+MAX_SAMPLES = 100_000
+MAX_BYTES = 100_000_000
+SEARCHED_LINES = 3000  # enough for a title and a column of wavelengths in steps of 1 nm
+SEPARATORS = "\t;,| "
+MIN_WAVELENGTHS = 6
+NEEDED_NM = (450, 650)  # the pigments cannot be told apart in a narrower range
+
+WAVELENGTH = re.compile(r"[^\d.,]{0,24}?(\d{3,4}(?:[.,]\d+)?)[\s_]*(?:nm)?[^\d]{0,12}", re.IGNORECASE)
+LAB = re.compile(r"(?:cie)?(?:lab)?[\s_]*([lab])[\s_]*(?:\*|star)?(?:[\s_]*[(\[].*[)\]]|[\s_]+d65)?", re.IGNORECASE)
+ID_NAMES = ("id", "sampleid", "samplename", "sample", "dataname", "name", "label", "subject")
+
+Row = tuple[int, list[str]]  # a line's number and its cells
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    cells: list[str]  # one per wavelength, or L, a and b
+    lines: int | list[int]  # the line of all the cells, or of each
+
+    def place(self, cell: int | None = None) -> str:
+        """Where to look in the file, for a message."""
+        if isinstance(self.lines, int):
+            return f"line {self.lines}"
+        return f"column {self.name[:40]!r}" + ("" if cell is None else f", line {self.lines[cell]}")
+
+
+@dataclass(frozen=True)
+class Layout:
+    wavelengths_nm: list[float] | None  # None for CIELAB
+    samples: Iterator[Sample]
+
+
+def find_layout(path: Path) -> Layout:
+    text = _read_text(path)
+    for finder in (_spectra_across, _spectra_down, _lab):
+        for separator in SEPARATORS:
+            if separator in text and (layout := finder(text, separator)):
+                return layout
+    raise InputError(
+        f"found no header with L, a and b, nor wavelengths that cover {NEEDED_NM[0]} to {NEEDED_NM[1]} nm: "
+        "start the table with a line such as id,400,410,...,700 or id,L,a,b"
+    )
+
+
+def _read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"the file is larger than {MAX_BYTES // 10**6} MB: split it")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError("this is a workbook or an archive: save the sheet as CSV")
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    text = max(decoded, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
+    if text is None:
+        raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
+    if not str(text).strip():
+        raise InputError("the file is empty")
+    return str(text)
+
+
+def _rows(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
+    """The rows that hold something, with their cells trimmed."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise InputError(f"line {line}: {error}; check its quotation marks") from error
+
+
+def _first_rows(text: str, separator: str) -> Iterator[Row]:
+    return islice(_rows(text, separator, strict=False), SEARCHED_LINES)
+
+
+def _wavelength(cell: str) -> float | None:
+    match = WAVELENGTH.fullmatch(cell)
+    return float(match[1].replace(",", ".")) if match else None
+
+
+def _wavelengths(cells: list[str]) -> dict[int, float]:
+    """The wavelength at each position, if the cells hold enough of them to be a spectrum's axis."""
+    found = {position: nm for position, cell in enumerate(cells) if (nm := _wavelength(cell))}
+    if len(found) < MIN_WAVELENGTHS or min(found.values()) > NEEDED_NM[0] or max(found.values()) < NEEDED_NM[1]:
+        return {}
+    return found
+
+
+def _refuse_repeats(wavelengths: dict[int, float]) -> None:
+    nm, count = Counter(wavelengths.values()).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"the wavelength {nm:g} appears {count} times: keep one set, with specular included (SCI)")
+
+
+def _spectra_across(text: str, separator: str) -> Layout | None:
+    for line, header in _first_rows(text, separator):
+        if wavelengths := _wavelengths(header):
+            _refuse_repeats(wavelengths)
+            return Layout(list(wavelengths.values()), _row_samples(text, separator, (line, header), list(wavelengths)))
+    return None
+
+
+def _lab(text: str, separator: str) -> Layout | None:
+    for line, header in _first_rows(text, separator):
+        found = [(match[1].lower(), column) for column, cell in enumerate(header) if (match := LAB.fullmatch(cell))]
+        columns = dict(found)
+        if len(columns) == 3:
+            if len(found) > 3:
+                raise InputError(f"line {line} has several sets of L, a and b: keep the one for D65, specular included")
+            return Layout(None, _row_samples(text, separator, (line, header), [columns[name] for name in "lab"]))
+    return None
+
+
+def _row_samples(text: str, separator: str, header: Row, columns: list[int]) -> Iterator[Sample]:
+    header_line, titles = header
+    id_column, last_column = _id_column(titles, columns), max(columns)
+    rows = (row for row in _rows(text, separator) if row[0] > header_line and row[1] != titles)
+    for number, (line, cells) in enumerate(rows, start=1):
+        _refuse_extra_cells((line, cells), len(titles))
+        if len(cells) <= last_column and sum(map(bool, cells)) > 1 and not cells[0].startswith("#"):
+            raise InputError(f"line {line} has {len(cells)} cells but the header has {len(titles)}: is it cut off?")
+        cells += [""] * (len(titles) - len(cells))
+        yield Sample(str(number) if id_column is None else cells[id_column], [cells[i] for i in columns], line)
+
+
+def _refuse_extra_cells(row: Row, width: int) -> None:
+    line, cells = row
+    if any(cells[width:]):
+        raise InputError(
+            f"line {line} has {len(cells)} cells where {width} are expected: "
+            "put quotation marks around names and numbers that hold the separator, or separate with semicolons"
+        )
+
+
+def _id_column(titles: list[str], value_columns: list[int]) -> int | None:
+    """The column with the likeliest name, else the first that holds no readings."""
+    names = [re.sub(r"[\W_]", "", title.lower()) for title in titles]
+    named = [names.index(name) for name in ID_NAMES if name in names]
+    before = [column for column in range(min(value_columns)) if not LAB.fullmatch(titles[column])]
+    return next(iter(named + before), None)
+
+
+def _spectra_down(text: str, separator: str) -> Layout | None:
+    """Wavelengths in the first column that holds anything, and a sample in each of the others."""
+    start = list(_first_rows(text, separator))
+    margin = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in start), default=0)
+    wavelengths = _wavelengths([cells[margin] if any(cells[margin + 1 :]) else "" for _, cells in start])
+    if not wavelengths:
+        return None
+    first = min(wavelengths)
+    titles = start[first - 1][1][margin:] if first else []
+    if any(LAB.fullmatch(title) and title[0] in "Ll" for title in titles):
+        return None  # samples whose ids happen to look like wavelengths
+    if len(start) == SEARCHED_LINES:
+        raise InputError(f"wavelengths run down more than {SEARCHED_LINES} lines: keep those from 380 to 780 nm")
+    _refuse_repeats(wavelengths)
+    rows = [(line, cells[margin:]) for line, cells in (start[position] for position in wavelengths)]
+    width = len(titles) if any(titles[1:]) else len(rows[0][1])
+    for row in rows:
+        _refuse_extra_cells(row, width)
+    lines = [line for line, _ in rows]
+    samples = (
+        Sample("".join(titles[i : i + 1]) or str(i), ["".join(cells[i : i + 1]) for _, cells in rows], lines)
+        for i in range(1, width)
+    )
+    return Layout(list(wavelengths.values()), samples)
