@@ -1,9 +1,11 @@
 """Commands for those who make models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+
+from app.cli.options import SeedOption
 
 commands = typer.Typer()
 
@@ -27,3 +29,62 @@ def calibrate(
         print(f"{name}: {value:.4g}")
     print(f"skin RMSE with two pigments: {fitted['skin_rmse']:.4f}")
     print(f"camera variance explained: {fitted['camera_explained'][-1]:.0%}")
+
+
+@commands.command()
+def train(
+    photos: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Photos of faces.", file_okay=False)],
+    out: Annotated[Path, typer.Option(help="The model folder. A run that stopped there resumes.", file_okay=False)],
+    preset: Annotated[
+        Literal["compact", "paper", "production"], typer.Option(help="The first two are the paper's recipe.")
+    ] = "compact",
+    renders: Annotated[list[Path] | None, typer.Option(help="A folder made by `synth`.", exists=True)] = None,
+    feedback: Annotated[list[Path] | None, typer.Option(help="A folder from `feedback export`.", exists=True)] = None,
+    start_from: Annotated[str | None, typer.Option(help="A model to fine-tune, or `default`; sets the preset.")] = None,
+    name: Annotated[str | None, typer.Option(help="Starts the model's version.", show_default="the preset")] = None,
+    steps: Annotated[int, typer.Option(min=1)] = 4000,
+    batch: Annotated[int, typer.Option(min=2, help="Examples per step and process.")] = 16,
+    learning_rate: Annotated[float, typer.Option(min=0)] = 1e-3,
+    seed: SeedOption = 0,
+    save_every: Annotated[int, typer.Option(min=1, help="Steps between checkpoints.")] = 200,
+    cache: Annotated[Path | None, typer.Option(help="For prepared examples.", show_default="inside --out")] = None,
+    workers: Annotated[int, typer.Option(min=0, help="Processes that load batches; a GPU needs several.")] = 0,
+    bfloat16: Annotated[bool, typer.Option(help="Mixed precision on a CPU that has it. CUDA needs no flag.")] = False,
+) -> None:
+    """Train an encoder, on CUDA where there is one."""
+    import os
+    from dataclasses import replace
+
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads starve each other on a busy machine
+    from model.config import PRESETS, ModelConfig
+    from model.hub import model_folder
+    from model.weights import DEFAULT_MODEL
+    from training import train
+
+    start = None if start_from is None else DEFAULT_MODEL if start_from == "default" else model_folder(start_from)
+    config = ModelConfig.load(start) if start else PRESETS[preset]
+    run = train.Run(
+        config=replace(config, name=name or ("tuned" if start else preset)),
+        out=out,
+        photos=tuple(photos),
+        renders=tuple(renders or ()),
+        feedback=tuple(feedback or ()),
+        start_from=start,
+        cache=cache,
+        steps=steps,
+        batch=batch,
+        learning_rate=learning_rate,
+        seed=seed,
+        save_every=save_every,
+        workers=workers,
+        bfloat16=bfloat16,
+    )
+    train.train(run)
+
+
+@commands.command()
+def export_onnx(folder: Annotated[Path, typer.Argument(help="A model folder.", exists=True, file_okay=False)]) -> None:
+    """Write the ONNX graphs that the CPU runs, from a model folder's weights."""
+    from training import export
+
+    export.export_onnx(folder)

@@ -23,6 +23,7 @@ class Estimate(NamedTuple):
     cast: Tensor  # (B, 3)
     exposure_spread: Tensor  # (B,) standard deviation of the log of the skin's mean shading
     mask_logit: Tensor | None = None  # (B, 1, H, W)
+    cue_logit: Tensor | None = None  # (B, 2, H, W): sclera and teeth
     normals: Tensor | None = None  # (B, 3, H, W): x right, y up, z to the camera
 
     def table(self) -> Tensor:

@@ -19,7 +19,9 @@ FLOOR = 0.03  # of the centre's colour; keeps the logarithm of black finite
 TYPICAL_LEVELS = (-0.2, -0.3)
 TYPICAL_LOG_CHROMA = (0.45, -0.1, -0.45)
 HEAD_WIDTH, GLANCES = 256, 4
-MAPS = (2, 1, 1, 4, 1, 3)  # channels of levels, log diffuse, log specular, log spread, mask, normals
+MAPS = (2, 1, 1, 4, 3)  # channels of levels, log diffuse, log specular, log spread, normals
+PARTS = 3  # skin, sclera, teeth
+READINGS = PARTS * 5
 
 
 def luminance(rgb: Tensor) -> Tensor:
@@ -39,6 +41,16 @@ class Glance(nn.Module):
         return (attention @ self.what(features).flatten(2).mT).flatten(1)
 
 
+def read_parts(relative: Tensor, parts_logit: Tensor) -> Tensor:
+    """(B, PARTS, 5): each part's log colour, the log luminance of its brighter pixels, and its log area."""
+    weight = parts_logit.detach().sigmoid().square().flatten(2)
+    area = weight.sum(2, keepdim=True)
+    roots, squares = relative.sqrt().flatten(2).mT, luminance(relative).square().flatten(2).mT
+    # A part that cannot be seen reads as the face's centre does.
+    colour, bright = ((weight @ values + 0.2) / (area + 0.2) for values in (roots, squares))
+    return torch.cat([2 * colour.log(), bright.log() / 2, (area + 0.2).log() / 4], 2)
+
+
 class ProductionEncoder(nn.Module):
     def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
@@ -56,9 +68,10 @@ class ProductionEncoder(nn.Module):
         self.levels = nn.ModuleList(convolutions(width, width, 1) for width in widths)
         self.narrow = nn.ModuleList(nn.Conv2d(widths[i + 1], widths[i], 1) for i in range(len(widths) - 1))
         self.pixels = nn.Conv2d(3, finest, 2, 2)  # the trunk's normalisation blurs exact colour; this keeps it
+        self.parts = nn.Sequential(nn.Conv2d(finest, PARTS * 4, 3, padding=1), nn.PixelShuffle(2))
         self.glances = nn.ModuleList([Glance(finest, 64), Glance(widths[2], 64)])
         self.head = nn.Sequential(
-            nn.Linear(TRUNK_WIDTHS[-1] + 64 + 128 + 3, HEAD_WIDTH),
+            nn.Linear(TRUNK_WIDTHS[-1] + 64 + 128 + READINGS + 3, HEAD_WIDTH),
             nn.SiLU(),
             nn.Linear(HEAD_WIDTH, HEAD_WIDTH),
             nn.SiLU(),
@@ -71,13 +84,12 @@ class ProductionEncoder(nn.Module):
             nn.init.zeros_(last.get_parameter("bias"))
 
     def forward(self, crop: Tensor, scene: Tensor) -> Estimate:
-        """Estimate from a (B, 3, H, W) linear crop and its surroundings. Maps have half the crop's size."""
+        """Estimate from a (B, 3, H, W) linear crop and its surroundings. Masks have its size, other maps half."""
         height, width = crop.shape[2:]
         centre = crop[:, :, height * 3 // 10 : height * 6 // 10, width * 3 // 10 : width * 7 // 10]
         colour = (centre + 1e-5).sqrt().mean((2, 3), keepdim=True).square()
-        crop, scene = ((picture / colour + FLOOR).log() for picture in (crop, scene))
-        with torch.autocast(crop.device.type, enabled=False):
-            chroma = (colour / luminance(colour)).log().flatten(1) - colour.new_tensor(TYPICAL_LOG_CHROMA)
+        relative = crop / colour + FLOOR
+        crop, scene = relative.log(), (scene / colour + FLOOR).log()
 
         features = self.trunk(crop)
         summary = torch.cat([features[-1].mean((2, 3)), self.surroundings(scene).mean((2, 3))], 1)
@@ -87,16 +99,23 @@ class ProductionEncoder(nn.Module):
             x = functional.interpolate(self.narrow[level](x), scale_factor=2.0) + self.skips[level](features[level])
             x = decoded[level] = self.levels[level](x if level else x + self.pixels(crop))
         glances = self.glances[0](decoded[0]), self.glances[1](decoded[2])
-        head = self.head(torch.cat([summary, *glances, chroma], 1))
+        parts_logit = 3 * self.parts(x).float().contiguous() - x.new_tensor([0, 5, 5])[:, None, None]
+        with torch.autocast(crop.device.type, enabled=False):
+            readings = read_parts(relative, parts_logit)
+            skin_colour = colour * (readings[:, 0, :3, None, None].exp() - FLOOR).clamp(min=FLOOR)
+            chroma = (skin_colour / luminance(skin_colour)).log().flatten(1) - colour.new_tensor(TYPICAL_LOG_CHROMA)
+            against_skin = readings - functional.pad(readings[:, :1, :4], (0, 1))
+            head = self.head(torch.cat([summary, *glances, 3 * against_skin.flatten(1), chroma], 1).float())
         maps = self.maps((x + self.tone_to_maps(head)[..., None, None]).relu_())
         with torch.autocast(crop.device.type, enabled=False):
-            return self._in_photo_units(self.whole(head.float()), maps.float().contiguous(), colour)
+            estimate = self._in_photo_units(self.whole(head), maps.float().contiguous(), skin_colour)
+        return estimate._replace(mask_logit=parts_logit[:, :1], cue_logit=parts_logit[:, 1:])
 
     @staticmethod
     def _in_photo_units(whole: Tensor, maps: Tensor, colour: Tensor) -> Estimate:
         """Once the skin's pigments are chosen, its colour in the photo implies the exposure and the cast."""
         tone, tint, exposure, gloss, doubt, optics = whole[..., None, None].split([2, 3, 1, 1, 1, OPTICS_WIDTH], 1)
-        detail, shading, highlights, log_spread, mask_logit, normals = maps.split(MAPS, 1)
+        detail, shading, highlights, log_spread, normals = maps.split(MAPS, 1)
         tone = tone + tone.new_tensor(TYPICAL_LEVELS)[:, None, None]
         skin = look_up(standard_table(tone), *tone.tanh().split(1, 1)).exp() + FRESNEL
         light = colour / skin * (0.1 * tint).exp()
@@ -111,6 +130,5 @@ class ProductionEncoder(nn.Module):
             *bounded_optics(optics.flatten(1)),
             cast=(light / luminance(light)).flatten(1),
             exposure_spread=0.3 * doubt.flatten().exp(),
-            mask_logit=3 * mask_logit,
             normals=functional.normalize(normals + normals.new_tensor([0, 0, 1.0])[:, None, None], dim=1),
         )

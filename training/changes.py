@@ -1,0 +1,119 @@
+"""Known changes to a photo, each of which should move one map and leave the others alone."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from model.encoder.production import luminance
+from model.physics.decoder import albedo, standard_table
+from model.physics.levels import from_levels
+from training.losses import Batch, masked_mean
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """Maps are (B, 1, H, W); the light's gain is (B, 3, 1, 1)."""
+
+    log_melanin: Tensor
+    log_haemoglobin: Tensor
+    log_shadow: Tensor
+    highlight: Tensor  # in the changed photo's units
+    gain: Tensor
+
+    def salience(self) -> Tensor:
+        """(B, 1, H, W), large where the change is unlike its own average, so that small ones can be sampled."""
+        parts = torch.cat([self.log_melanin, self.log_haemoglobin, self.log_shadow, self.highlight], 1)
+        gaps = (parts - parts.flatten(2).median(2).values[..., None, None]).abs()
+        return (gaps / gaps.mean((2, 3), keepdim=True).clamp(min=1e-5)).sum(1, keepdim=True)
+
+
+def uniform(count: int, low: float, high: float, like: Tensor) -> Tensor:
+    return low + (high - low) * torch.rand(count, 1, 1, 1, device=like.device)
+
+
+def sometimes(count: int, chance: float, like: Tensor) -> Tensor:
+    return (uniform(count, 0, 1, like) < chance).float()
+
+
+def smooth_noise(like: Tensor, cells: int, channels: int = 1) -> Tensor:
+    coarse = torch.randn(len(like), channels, cells, cells, device=like.device)
+    return functional.interpolate(coarse, like.shape[2:], mode="bilinear")
+
+
+def patch(mask: Tensor, smallest: float, largest: float) -> Tensor:
+    """(B, 1, H, W) from 0 to 1: a ragged ellipse on the skin, with any edge. Radii are shares of the width."""
+    count, _, height, width = mask.shape
+    centre = torch.multinomial(mask.flatten(1) + 1e-6, 1)[..., None, None]
+    y = (torch.arange(height, device=mask.device)[:, None] - centre // width) / width
+    x = (torch.arange(width, device=mask.device) - centre % width) / width
+    angle, stretch = uniform(count, 0, math.pi, mask), (uniform(count, 0, 1, mask) ** 2).exp()
+    radius = uniform(count, math.log(smallest), math.log(largest), mask).exp()
+    distance = torch.hypot((x * angle.cos() + y * angle.sin()) / stretch, (y * angle.cos() - x * angle.sin()) * stretch)
+    distance = distance * (uniform(count, 0, 0.25, mask) * smooth_noise(mask, 9)).exp()
+    edge = 1 / width + radius * uniform(count, 0, 1.2, mask) ** 2
+    return ((radius - distance) / edge + 0.5).clamp(0, 1)
+
+
+def shadow_shape(mask: Tensor) -> Tensor:
+    """(B, 1, H, W) from 0 to 1: a bent edge across the picture, a band, or dappled shade; hard or soft."""
+    count, _, height, width = mask.shape
+    y = torch.linspace(-0.5, 0.5, height, device=mask.device)[:, None]
+    x = torch.linspace(-0.5, 0.5, width, device=mask.device)
+    angle = uniform(count, 0, 2 * math.pi, mask)
+    field = x * angle.cos() + y * angle.sin() + uniform(count, -0.25, 0.25, mask)
+    field = field + uniform(count, 0, 0.5, mask) ** 2 * smooth_noise(mask, 5)
+    field = torch.where(sometimes(count, 0.25, mask) > 0, uniform(count, 0.04, 0.2, mask) - field.abs(), field)
+    return (field / uniform(count, math.log(0.01), math.log(0.4), mask).exp() + 0.5).clamp(0, 1)
+
+
+def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
+    """Several changes at once, for crops whose skin has about this (B, 1, 1, 1) melanin."""
+    count = len(crop)
+
+    def strength(chance: float, low: float, high: float) -> Tensor:
+        return sometimes(count, chance, crop) * uniform(count, low, high, crop)
+
+    # Recolouring aims anywhere in the range of human skin, so that features say nothing of tone.
+    toward = uniform(count, 0.22, 0.68, crop) ** 2 / melanin
+    log_melanin = sometimes(count, 0.55, crop) * toward.log().clamp(-0.8, 1.1) * uniform(count, 0.4, 1, crop)
+    log_melanin = log_melanin + sum(strength(0.4, -0.15, 0.7) * patch(mask, 0.01, 0.07) for _ in range(2))
+    log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.5, -0.4, 1.3) * patch(mask, 0.02, 0.2)
+    gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * torch.randn(count, 3, 1, 1, device=crop.device)).exp()
+    skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
+    return Change(
+        log_melanin=log_melanin.expand_as(mask),
+        log_haemoglobin=log_haemoglobin,
+        log_shadow=strength(0.4, -1.3, -0.2) * shadow_shape(mask),
+        highlight=skin_brightness * strength(0.4, 0.3, 1.1) ** 2 * patch(mask, 0.02, 0.12) * mask,
+        gain=gain,
+    )
+
+
+def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor) -> Batch:
+    """The changed `crop` and `scene`. Pigments are edited through the decoder, given a rough (B, 4, H, W) state."""
+    crop, mask, table = batch["crop"], batch["mask"], standard_table(state)
+    melanin, haemoglobin = from_levels(state[:, :1], state[:, 1:2])
+    edited = albedo(table, melanin * change.log_melanin.exp(), haemoglobin * change.log_haemoglobin.exp())
+    light = cast[..., None, None]
+    body = (crop - light * state[:, 3:]).maximum(0.3 * crop)
+    crop = crop + mask * body * (edited / albedo(table, melanin, haemoglobin) - 1)
+    light = light * change.gain
+    crop = crop * change.gain * change.log_shadow.exp() + change.highlight * light / luminance(light)
+    return {"crop": crop.clamp(0, 1), "scene": (batch["scene"] * change.gain).clamp(0, 1)}
+
+
+def with_occluders(batch: Batch, chance: float) -> Batch:
+    """The batch with something in front of some faces: a plain or mottled thing of a colour that skin has not."""
+    crop, mask = batch["crop"], batch["mask"]
+    count = len(crop)
+    cover = sometimes(count, chance, crop) * (6 * patch(mask, 0.03, 0.2) - 2.5).clamp(0, 1)
+    skin = masked_mean(crop, mask)[..., None, None]
+    tint = uniform(count, 0, 1, crop) * torch.randn(count, 3, 1, 1, device=crop.device)
+    tint[:, :1] -= 0.7 * (tint[:, :1] - tint[:, 1:].mean(1, keepdim=True)).clamp(0, 1.2)
+    colour = luminance(skin) * (uniform(count, -2.5, 1, crop) + tint).exp()
+    thing = colour * (uniform(count, 0, 0.8, crop) ** 2 * smooth_noise(crop, 24)).exp()
+    hidden = {name: batch[name] * (1 - cover) for name in ("mask", "shading_weight") if name in batch}
+    return batch | hidden | {"crop": torch.lerp(crop, thing.clamp(max=1), cover)}

@@ -1,0 +1,1 @@
+"""From folders of photos, renders and feedback to training batches."""

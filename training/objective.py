@@ -1,0 +1,179 @@
+"""What the two recipes minimise. Each gives named, weighted terms for one step's batches."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from model.encoder.estimate import Estimate
+from model.encoder.production import luminance
+from model.physics.constants import LUMINANCE
+from model.physics.decoder import standard_table
+from model.physics.levels import from_levels
+from model.solve import FLOOR
+from training.changes import Change, apply_change, draw_change, with_occluders
+from training.losses import PAPER_WEIGHTS, Batch, masked_mean, paper_losses, reconstruct
+from training.pixels import Pixels, as_logs, as_state, solve, with_fine_detail
+
+Encode = Callable[[Tensor, Tensor], Estimate]
+
+MAP_WEIGHTS = (1.0, 0.4, 1.0, 2.0)  # log melanin, log haemoglobin, log diffuse, specular over the skin's brightness
+WEIGHTS = {
+    "level": 0.7,
+    "detail": 2.0,
+    "unsolved": 0.4,
+    "exposure_spread": 0.05,
+    "cast": 1.0,
+    "optics": 0.02,
+    "mask": 1.5,
+    "cues": 15.0,
+    "normals": 0.5,
+    "fit": 1.5,
+    "real_mask": 0.6,
+    "real_fit": 2.0,
+    "consistency": 1.5,
+    "views": 0.3,
+    "feedback_mask": 1.5,
+    "feedback_tone": 1.0,
+    # Exact targets carry the recipe, so the paper's four only keep real photos in order.
+    "appearance": 0.3,
+    "camera_prior": 0.002,
+    "specular_sparsity": 0.02,
+    "shading": 0.05,
+}
+CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
+OCCLUDED_PHOTOS = 0.25
+
+
+def paper_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
+    real = batches["real"]
+    losses = paper_losses(encode(real["crop"], real["scene"]), real)
+    return {name: PAPER_WEIGHTS[name] * loss for name, loss in losses.items()}
+
+
+def production_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
+    """`glance` is the encoder without gradients; the pigment edits start from its estimate."""
+    rendered, real = batches["rendered"], with_occluders(batches["real"], OCCLUDED_PHOTOS)
+    twice = max(1, round(CHANGED_RENDERS * len(rendered["crop"])))
+    plain = {name: torch.cat([rendered[name][-twice:], real[name]]) for name in ("crop", "scene", "mask")}
+    change, changed = _changed(plain, glance)
+
+    # One pass, so that batch normalisation treats a photo and its changed copy alike.
+    shown = [rendered, real, changed, *([batches["feedback"]] if "feedback" in batches else [])]
+    estimate = encode(*(torch.cat([batch[name] for batch in shown]) for name in ("crop", "scene")))
+    first, second, third = torch.tensor([len(batch["crop"]) for batch in shown[:3]]).cumsum(0).tolist()
+    of_real = _rows(estimate, first, second)
+    losses = {
+        **exact_losses(_rows(estimate, 0, first), rendered),
+        **paper_losses(of_real, real),
+        **real_losses(of_real, real),
+        "consistency": consistency(
+            _rows(estimate, first - twice, second), _rows(estimate, second, third), plain, changed, change
+        ),
+    }
+    if "feedback" in batches:
+        losses |= feedback_losses(_rows(estimate, third, None), batches["feedback"])
+    return {name: WEIGHTS[name] * loss for name, loss in losses.items()}
+
+
+def _rows(estimate: Estimate, start: int, stop: int | None) -> Estimate:
+    return Estimate._make(values[start:stop] for values in estimate if values is not None)
+
+
+@torch.no_grad()
+def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
+    rough = glance(plain["crop"], plain["scene"])
+    state = functional.interpolate(rough.state, plain["crop"].shape[2:], mode="bilinear")
+    melanin, _ = from_levels(*masked_mean(state[:, :2], plain["mask"])[..., None, None].split(1, 1))
+    change = draw_change(plain["crop"], plain["mask"], melanin)
+    return change, apply_change(plain, change, state, rough.cast)
+
+
+def _units(observed: Tensor) -> Tensor:
+    """(B, 4, 1) weights that put the four maps' errors on one scale."""
+    brightness = (observed.new_tensor(LUMINANCE) @ observed).mean(1) + FLOOR
+    return observed.new_tensor(MAP_WEIGHTS)[:, None] / functional.pad(brightness[:, None], (3, 0), value=1)[..., None]
+
+
+def _misfit(state: Tensor, estimate: Estimate, observed: Tensor) -> Tensor:
+    rendered = reconstruct(state, estimate.table().detach(), estimate.cast).clamp(max=1)
+    return ((rendered + FLOOR) / (observed + FLOOR)).log().abs().mean()
+
+
+def _mask_loss(estimate: Estimate, mask: Tensor) -> Tensor:
+    assert estimate.mask_logit is not None
+    return functional.binary_cross_entropy_with_logits(estimate.mask_logit, mask.clamp(0, 1))
+
+
+def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
+    """Errors against a render's true maps. Each map's level, which exposure leaves in doubt, counts apart."""
+    assert estimate.normals is not None and estimate.cue_logit is not None
+    mask = batch["mask"]
+    pixels = Pixels.draw(mask**8)
+    coarse, smooth = pixels.read(batch["crop"]), as_logs(as_state(pixels.read(batch["truth"])))
+    truth, fine = with_fine_detail(smooth, coarse, standard_table(coarse), batch["cast"])
+    state, units = solve(estimate, pixels, coarse, fine), _units(coarse)
+    error, unsolved = as_logs(state) - truth, as_logs(pixels.read(estimate.state)) - smooth
+    level = error.mean(2, keepdim=True)
+    spread = estimate.exposure_spread
+    normals, on_skin = (functional.avg_pool2d(values, 2) for values in (batch["normals"], mask))
+    return {
+        "level": (units * level.abs()).sum(1).mean(),
+        "detail": (units * (error - level).abs()).sum(1).mean(),
+        "unsolved": (units * unsolved.abs()).sum(1).mean(),
+        "exposure_spread": (spread.log() + (level[:, 2, 0].detach() / spread).square() / 2).mean(),
+        "cast": (estimate.cast / batch["cast"]).log().abs().sum(1).mean(),
+        "optics": -(batch["light_weights"] * (estimate.light_weights + 1e-6).log()).sum(1).mean()
+        + (4 * (estimate.temperature_k / batch["temperature_k"]).log().square()).mean()
+        + (estimate.camera - batch["camera"]).square().mean(),
+        "mask": _mask_loss(estimate, mask),
+        "cues": functional.binary_cross_entropy_with_logits(estimate.cue_logit, batch["cues"]),
+        "normals": masked_mean((estimate.normals - normals).abs(), on_skin).mean(),
+        "fit": _misfit(state, estimate, fine),
+    }
+
+
+def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
+    """The solve must reproduce the photo, and two views of one person must have the same pigments."""
+    pixels = Pixels.draw(batch["shading_weight"])
+    observed = pixels.read(batch["crop"])
+    state = solve(estimate, pixels, observed, observed)
+    pigments = as_logs(state)[:, :2].mean(2) * state.new_tensor(MAP_WEIGHTS[:2])
+    return {
+        "real_mask": _mask_loss(estimate, batch["mask"]),
+        "real_fit": _misfit(state, estimate, observed),
+        "views": ((pigments[::2] - pigments[1::2]).abs().sum(1) * batch["same_person"][::2]).mean(),
+    }
+
+
+def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch, change: Change) -> Tensor:
+    """How far the maps of a changed photo lie from those of the plain one with the change made to them."""
+    pixels = Pixels.draw(plain["mask"] ** 4 * (1 + change.salience()))
+    seen, seen_changed = pixels.read(plain["crop"]), pixels.read(changed["crop"])
+    first, second = (
+        as_logs(solve(before, pixels, seen, seen)),
+        as_logs(solve(after, pixels, seen_changed, seen_changed)),
+    )
+    light = before.cast[..., None, None] * change.gain
+    strength = luminance(light)
+    log_light = pixels.read(change.log_shadow + strength.log())
+    pigments = first[:, :2] + pixels.read(torch.cat([change.log_melanin, change.log_haemoglobin], 1))
+    specular = first[:, 3:] * log_light.exp() + pixels.read(change.highlight)
+    expected = as_logs(as_state(torch.cat([pigments, first[:, 2:3] + log_light, specular], 1)))
+    cast_error = (after.cast / (light / strength).flatten(1)).log().abs().sum(1).mean()
+    error, units = second - expected, _units(seen_changed)
+    level = error.mean(2, keepdim=True)
+    return (units * (0.5 * level.abs() + (error - level).abs())).sum(1).mean() + 0.5 * cast_error
+
+
+def feedback_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
+    """Masks that people corrected, and the melanin of a Lab value that they measured; NaN where they gave none."""
+    pixels = Pixels.draw(batch["shading_weight"])
+    observed = pixels.read(batch["crop"])
+    log_melanin = as_logs(solve(estimate, pixels, observed, observed))[:, 0].median(1).values
+    measured = batch["log_melanin"]
+    return {
+        "feedback_mask": _mask_loss(estimate, batch["mask"]),
+        "feedback_tone": ((log_melanin - measured.nan_to_num()).abs() * measured.isfinite()).mean(),
+    }
