@@ -37,7 +37,7 @@ def _download(repository: str, revision: str | None) -> Path:
         raise InputError(f"{repository} has no revision {revision}") from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise InputError(
-            f"{repository} is neither a folder nor a Hub model that you can read; for a private one, run `hf auth login`"
+            f"{repository} is neither a folder nor a Hub model that you can read; if it is private, run `hf auth login`"
         ) from error
     except (errors.LocalEntryNotFoundError, errors.HTTPError) as error:
         raise InputError(f"the Hub cannot be reached, and {repository} is not in the cache") from error

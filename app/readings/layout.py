@@ -17,11 +17,13 @@ MAX_SAMPLES = 100_000
 MAX_BYTES = 100_000_000
 SEARCHED_LINES = 3000  # enough for a title and a column of wavelengths in steps of 1 nm
 SEPARATORS = "\t;,| "
+LEADING_COLUMNS = 4  # a column of wavelengths may follow margins and row numbers
 MIN_WAVELENGTHS = 6
 NEEDED_NM = (450, 650)  # the pigments cannot be told apart in a narrower range
 
-WAVELENGTH = re.compile(r"[^\d.,]{0,24}?(\d{3,4}(?:[.,]\d+)?)[\s_]*(?:nm)?[^\d]{0,12}", re.IGNORECASE)
+WAVELENGTH = re.compile(r"[^\d.,]{0,24}(\d[.,]\d+e\+?0?[23]|\d{3,4}(?:[.,]\d+)?)\D{0,14}", re.IGNORECASE)
 LAB = re.compile(r"(?:cie)?(?:lab)?[\s_]*([lab])[\s_]*(?:\*|star)?(?:[\s_]*[(\[].*[)\]]|[\s_]+d65)?", re.IGNORECASE)
+UNIT = re.compile(r"\W*(nm|r|reflectance|wavelength( \(nm\))?|units?)?\W*", re.IGNORECASE)
 ID_NAMES = ("id", "sampleid", "samplename", "sample", "dataname", "name", "label", "subject")
 
 Row = tuple[int, list[str]]  # a line's number and its cells
@@ -161,26 +163,39 @@ def _id_column(titles: list[str], value_columns: list[int]) -> int | None:
 
 
 def _spectra_down(text: str, separator: str) -> Layout | None:
-    """Wavelengths in the first column that holds anything, and a sample in each of the others."""
-    start = list(_first_rows(text, separator))
-    margin = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in start), default=0)
-    wavelengths = _wavelengths([cells[margin] if any(cells[margin + 1 :]) else "" for _, cells in start])
-    if not wavelengths:
+    """Wavelengths in one of the first columns, or in the last, and a sample in each column beside it."""
+    start = [row for row in _first_rows(text, separator) if sum(map(bool, row[1])) > 1]
+    last = len(start[len(start) // 2][1]) - 1 if start else 0
+    for axis in (*range(min(last, LEADING_COLUMNS)), last):
+        if wavelengths := _wavelengths([_cell(cells, axis) for _, cells in start]):
+            break
+    else:
         return None
-    first = min(wavelengths)
-    titles = start[first - 1][1][margin:] if first else []
+    rows = [start[position] for position in wavelengths]
+    titles = _titles([cells for _, cells in start[: min(wavelengths)]], len(rows[0][1]))
     if any(LAB.fullmatch(title) and title[0] in "Ll" for title in titles):
         return None  # samples whose ids happen to look like wavelengths
-    if len(start) == SEARCHED_LINES:
+    if next(islice(_rows(text, separator), SEARCHED_LINES, None), None):
         raise InputError(f"wavelengths run down more than {SEARCHED_LINES} lines: keep those from 380 to 780 nm")
     _refuse_repeats(wavelengths)
-    rows = [(line, cells[margin:]) for line, cells in (start[position] for position in wavelengths)]
-    width = len(titles) if any(titles[1:]) else len(rows[0][1])
+    width, lines = len(titles or rows[0][1]), [line for line, _ in rows]
     for row in rows:
         _refuse_extra_cells(row, width)
-    lines = [line for line, _ in rows]
+    columns = range(axis + 1, width) if any(rows[0][1][axis + 1 :]) else range(axis)
     samples = (
-        Sample("".join(titles[i : i + 1]) or str(i), ["".join(cells[i : i + 1]) for _, cells in rows], lines)
-        for i in range(1, width)
+        Sample(_cell(titles, column) or str(number), [_cell(cells, column) for _, cells in rows], lines)
+        for number, column in enumerate(columns, start=1)
+        if _cell(titles, column) or any(_cell(cells, column) for _, cells in rows)
     )
     return Layout(list(wavelengths.values()), samples)
+
+
+def _titles(above: list[list[str]], width: int) -> list[str]:
+    """The header among the rows above the readings: the last, unless that gives only units."""
+    if len(above) > 1 and len(above[-2]) == width and all(UNIT.fullmatch(cell) for cell in above[-1]):
+        return above[-2]
+    return above[-1] if above else []
+
+
+def _cell(cells: list[str], column: int) -> str:
+    return cells[column] if column < len(cells) else ""

@@ -5,13 +5,15 @@ import numpy as np
 
 BLACK_LEVEL = 0.04  # of the skin's brightness: added before the log, so that noise in the dark has no hue
 NOISE_FLOOR = 5e-4
+GREY_SHARE = 0.08  # mixed into every channel, or the log of an almost empty one would swamp the others
 # Rows take log RGB to lightness, warmth (red against blue) and tint (green against both).
 OPPONENTS = np.array([[0.3, 0.6, 0.1], [1, 0, -1], [-0.5, 1, -0.5]], np.float32)
-MIN_SPREAD = np.array([0.17, 0.06], np.float32)  # of warmth and tint: what differs between parts of one person's skin
+MIN_SPREAD = np.array([0.155, 0.055], np.float32)  # of warmth and tint: what differs between parts of one person's skin
+MAX_SPREAD = np.array([0.33, 0.14], np.float32)
 LIGHTNESS_SPREAD, GLOSS_HEIGHT = 0.3, 0.9
 EDGE_SIZES = np.array([0.35, 0.3, 0.15], np.float32)  # steps between neighbours that count as an edge
-OBJECT_EDGE, OBJECT_PALENESS, MIN_OBJECT_CM2 = 0.5, 0.2, 2.5
-OBJECT_UNEVENNESS = 0.28
+OBJECT_EDGE, OBJECT_PALENESS, MIN_OBJECT_CM2 = 0.5, 0.18, 1.8
+OBJECT_UNEVENNESS = 0.22
 OBJECT_FRINGE = 0.35  # the most of an object's colour that may remain three pixels from it
 BIN_WIDTHS = np.array([0.2, 0.07, 0.035], np.float32)
 BINS = 32
@@ -20,23 +22,35 @@ RARE = 1e-3  # a bin's share of pixels below which it is no evidence
 
 def log_colour(linear: np.ndarray, skin: np.ndarray) -> np.ndarray:
     """(h, w, 3) lightness, warmth and tint, as log ratios to the median of the pixels marked `skin`."""
+    linear = linear + GREY_SHARE * linear.mean(axis=2, keepdims=True)
     black = BLACK_LEVEL * np.median(linear[skin], axis=0) + NOISE_FLOOR
     colour = cv2.transform(np.log(linear + black), OPPONENTS)
     return colour - np.median(colour[skin], axis=0)
 
 
-def colour_evidence(colour: np.ndarray, skin: np.ndarray, shadow_depth: np.ndarray) -> np.ndarray:
-    """Positive for colours like the sample's. A pixel may be darker than it by `shadow_depth`, a log ratio."""
+def colour_evidence(colour: np.ndarray, skin: np.ndarray, shadow_depth: np.ndarray, gloss: np.ndarray) -> np.ndarray:
+    """Positive for colours like the sample's.
+
+    Per pixel, `shadow_depth` is the log ratio by which it may be darker, and `gloss` how far brightness excuses pallor.
+    """
     lightness, chroma = colour[..., 0], colour[..., 1:]
-    spread = np.hypot(1.48 * np.median(np.abs(chroma[skin]), axis=0), MIN_SPREAD)
+    spread = np.hypot(1.48 * np.median(np.abs(chroma[skin]), axis=0), MIN_SPREAD).clip(max=MAX_SPREAD)
     dark, bright = np.percentile(lightness[skin], (20, 90))
     warmth, tint = np.moveaxis(chroma / spread, 2, 0)
     # Shadows deepen the colour of skin, gloss washes it out, and blood reddens it.
-    warmth /= np.where(warmth > 0, 1.3 + (-lightness).clip(0, 1), 1 + 1.5 * lightness.clip(0, 1))
+    warmth /= np.where(warmth > 0, 1.3 + (-lightness).clip(0, 1), 1 + gloss * lightness.clip(0, 1))
     tint[tint < 0] /= 1.5
     too_dark = (dark - shadow_depth - lightness).clip(min=0) / LIGHTNESS_SPREAD
     too_bright = (lightness - bright - GLOSS_HEIGHT).clip(min=0) / LIGHTNESS_SPREAD
     return 2 - 0.5 * (warmth**2 + tint**2 + too_dark**2 + too_bright**2)
+
+
+def side_shadow(colour: np.ndarray, face: np.ndarray, px_per_cm: float) -> np.ndarray:
+    """How much darker than usual the nearest part of the face is, as a log ratio: an ear shares its cheek's shadow."""
+    weighted = np.dstack([colour[..., 0] * face, face]).astype(np.float32)
+    for _ in range(2):
+        weighted = cv2.blur(weighted, (2 * round(2 * px_per_cm) + 1,) * 2)
+    return (-weighted[..., 0] / (weighted[..., 1] + 1e-3)).clip(0, 1)
 
 
 def objects(colour: np.ndarray, within: np.ndarray, px_per_cm: float) -> np.ndarray:

@@ -14,7 +14,8 @@ from model.photo import Photo
 WINDOW_PER_FACE = 1.5  # the side of the landmark network's window, in face sizes
 PROPOSAL_LOGIT = 0.2
 SURE_LOGIT = 2.0  # a detection that needs no second look
-SECOND_LOOK_LOGIT = 0.85
+UPRIGHT_LOGIT, UPTURNED_LOGIT = 0.85, 1.4  # what a second look must reach: few faces are upturned
+MAX_UPRIGHT_ANGLE = np.pi / 3
 SECOND_LOOK_PER_WINDOW = 2.4
 MAX_STARTS = 3
 MIN_PRESENCE_LOGIT = 0.0
@@ -90,7 +91,8 @@ def _second_look(photo: Photo, doubtful: Window) -> list[Window]:
         turned = Window(doubtful.centre, doubtful.side, doubtful.angle + turn * np.pi / 2)
         centred = Window(turned.centre, SECOND_LOOK_PER_WINDOW * turned.side, turned.angle)
         for window, logit in _detect(photo, "near", centred):
-            if logit > SECOND_LOOK_LOGIT and _same_face(window, doubtful):
+            needed = UPRIGHT_LOGIT if abs(window.angle) < MAX_UPRIGHT_ANGLE else UPTURNED_LOGIT
+            if logit > needed and _same_face(window, doubtful):
                 confirmed += [(window, logit), (turned, logit)]
         if any(logit >= SURE_LOGIT for _, logit in confirmed):
             break

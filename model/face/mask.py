@@ -11,7 +11,15 @@ import numpy as np
 
 from model.face import mesh
 from model.face.canvas import Canvas
-from model.face.evidence import colour_evidence, contrast_evidence, log_colour, objects, roughness, spread_within_edges
+from model.face.evidence import (
+    colour_evidence,
+    contrast_evidence,
+    log_colour,
+    objects,
+    roughness,
+    side_shadow,
+    spread_within_edges,
+)
 from model.face.find import Face
 from model.face.mesh import whole
 from model.face.networks import INPUT_PX, run_person
@@ -34,6 +42,7 @@ BETWEEN_BROWS = (8, 107, 108, 151, 337, 336)
 
 BACKGROUND_ODDS = -7.0
 MAX_ODDS = 4.0
+MAX_HIGHLIGHT_CM2 = 14.0
 GLOSS_LIGHTNESS, GLOSS_WEIGHT = 0.2, 0.4
 
 
@@ -42,21 +51,22 @@ class Zone(NamedTuple):
 
     odds: float  # log odds of skin before its colour is seen
     shadow_depth: float  # how much darker than the cheeks its skin may be, as a log ratio
+    gloss: float  # how far its being bright excuses its being pale
     rivalry: float  # the weight of its looking like this photo's hair or clothes
     roughness: float  # the weight of its being textured like hair
 
 
 # A pixel belongs to the first zone that holds it.
 ZONES = {
-    "core": Zone(2.5, 0.6, 0.0, 0.0),
-    "under_chin": Zone(1.5, 1.6, 0.2, 0.4),
-    "jaw": Zone(1.5, 1.2, 0.3, 0.4),
-    "face": Zone(1.5, 0.5, 0.8, 0.8),
-    "ears": Zone(0.7, 0.6, 1.0, 0.0),
-    "neck": Zone(0.8, 1.2, 0.8, 0.8),
-    "skull": Zone(-0.2, 0.4, 1.0, 1.0),
-    "chest": Zone(-0.6, 0.6, 1.0, 1.0),
-    "elsewhere": Zone(-4.0, 0.0, 1.0, 1.0),
+    "core": Zone(2.5, 0.5, 1.5, 0.0, 0.0),
+    "under_chin": Zone(1.5, 1.5, 0.0, 0.3, 0.4),
+    "jaw": Zone(1.5, 1.0, 0.5, 0.3, 0.4),
+    "face": Zone(1.5, 0.4, 1.5, 0.8, 0.8),
+    "ears": Zone(0.7, 0.6, 0.3, 1.0, 0.0),
+    "neck": Zone(0.8, 1.1, 0.0, 0.8, 0.8),
+    "skull": Zone(-0.2, 0.3, 1.0, 1.0, 1.0),
+    "chest": Zone(-0.6, 0.6, 0.0, 1.0, 1.0),
+    "elsewhere": Zone(-4.0, 0.0, 0.0, 1.0, 1.0),
 }
 
 
@@ -104,13 +114,14 @@ def _skin_odds(photo: Photo, canvas: Canvas, box: Box) -> np.ndarray:
         return np.full(canvas.shape, -MAX_ODDS, np.float32)
     zones, person = _zones(canvas), _person(photo, box, size)
     zone_index = np.argmax([zones[name] for name in ZONES], axis=0)
-    prior, shadow_depth, rivalry, roughness_weight = np.array(list(ZONES.values()), np.float32).T[:, zone_index]
+    prior, shadow_depth, gloss, rivalry, roughness_weight = np.array(list(ZONES.values()), np.float32).T[:, zone_index]
     lips = canvas.fill(canvas.outline(whole(mesh.HALF_LIPS)), grow_cm=0.1)
     plain_face = zones["face"] & ~lips & ~_features(canvas)
 
     colour = log_colour(photo.linear(box, size), sample)
     sample = sample | canvas.fill(canvas.outline(BETWEEN_BROWS))
-    likeness = colour_evidence(colour, sample, shadow_depth)
+    shadow_depth += side_shadow(colour, plain_face & zones["core"], canvas.px_per_cm)
+    likeness = colour_evidence(colour, sample, shadow_depth, gloss)
     skin = plain_face & (likeness > 0)
     worn = (person > 0.5) & ~(zones["ears"] | zones["neck"] | canvas.fill(canvas.ellipsoid(*BELOW_HAIRLINE)))
     against_hair = contrast_evidence(colour, skin, worn & ~zones["chest"])
@@ -122,11 +133,21 @@ def _skin_odds(photo: Photo, canvas: Canvas, box: Box) -> np.ndarray:
     odds = prior + likeness - roughness_weight * roughness(colour, sample)
     odds += rivalry * np.where(zones["chest"], against_clothes, against_hair)
     odds += BACKGROUND_ODDS * (0.8 - person).clip(min=0) * ~zones["core"]
-    odds[objects(colour, plain_face, canvas.px_per_cm)] = -MAX_ODDS
+    covered = objects(colour, plain_face, canvas.px_per_cm)
+    odds[_highlights(odds, glossy, canvas.px_per_cm)] = MAX_ODDS / 2
+    odds[covered] = -MAX_ODDS
     odds[lips] = MAX_ODDS
     odds = spread_within_edges(odds.clip(-MAX_ODDS, MAX_ODDS).astype(np.float32), colour, canvas.px_per_cm)
     anchors = (zones["core"] | zones["ears"] | zones["under_chin"]) & (odds > 1)
     return _attached(odds, anchors, canvas.px_per_cm)
+
+
+def _highlights(odds: np.ndarray, glossy: np.ndarray, px_per_cm: float) -> np.ndarray:
+    """Small bright holes in the skin, where gloss has left none of its colour."""
+    _, labels = cv2.connectedComponents((odds < 0.5).view(np.uint8), connectivity=4)
+    area = np.bincount(labels.ravel())
+    bright = np.bincount(labels.ravel(), glossy.ravel()) > 0.7 * area
+    return (bright & (area < MAX_HIGHLIGHT_CM2 * px_per_cm**2))[labels] & (labels > 0)
 
 
 def _person(photo: Photo, box: Box, size: Size) -> np.ndarray:

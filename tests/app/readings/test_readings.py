@@ -52,6 +52,9 @@ SPECTRA = {
     "5 nm, falling": across(np.arange(700, 399, -5)),
     "off the grid": across(np.arange(385, 726, 10)),
     "down": "Title\n" + down(across(top=100)),
+    "exponents": across(title="{:.6e}"),
+    "down, with units": down(across(top=100)).replace("\n", "\nnm,%R,%R\n", 1),
+    "down, after row numbers": "".join(f"{n},{line}\n" for n, line in enumerate(down(across()).splitlines())),
     "down, 2.5 nm": down(across(np.arange(380, 740, 2.5))) + "\nOperator,JB\n",
 }
 
