@@ -89,7 +89,9 @@ class Folders:
                 raise FullError(f"This would pass the {limit} that one visitor may store. Delete some results first.")
             if terms.total_bytes is not None and _stored(session) + size > terms.total_bytes:
                 limit = f"{terms.total_bytes / MEGABYTE:g} MB"
-                raise FullError(f"This would pass the {limit} that the server may store. Try again later.")
+                raise FullError(
+                    f"This would pass the {limit} that the server may store. Delete some results, or tell its owner."
+                )
             yield session
 
     def sweep(self) -> list[str]:
@@ -129,6 +131,6 @@ def _stored(session: Session, visitor: str | None = None) -> int:
 
 def _flush(folder: Path) -> None:
     """Files must reach the disk before the row that promises them."""
-    for path in folder.iterdir():
+    for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("r+b") as file:
             os.fsync(file.fileno())

@@ -1,0 +1,144 @@
+"""The HTTP API, for `gradio_client`. docs/api.md describes it."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, Literal
+
+import gradio as gr
+import numpy as np
+from gradio import FileData
+from gradio.context import LocalContext
+from pydantic import ValidationError, validate_call
+
+from app import downloads
+from app.feedback import Opinion, send_feedback
+from app.library import Library, options_for
+from app.page import JOBS
+from app.problems import explained
+from app.visitors import Visitor, visitor_of
+from db.tables import Result
+from model.decompose import Options
+from model.edit import Edit, edit
+from model.errors import InputError
+from model.photo import load_photo
+
+
+class Api:
+    """Each public method is an endpoint. Gradio documents it from the annotations, and pydantic enforces them."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    def decompose(
+        self,
+        photo: FileData,
+        mode: Literal["face", "close-up", "albedo"] = "face",
+        face: int = 1,
+        grey: tuple[float, float] | None = None,
+        grey_reflectance: float = Options.grey_reflectance,
+        maps: Literal["none", "npz", "png16", "tiff"] = "none",
+        keep: bool = False,
+    ) -> tuple[dict[str, Any], str, FileData | None]:
+        """Decompose a photo. Returns the report, the result's id and, unless `maps` is none, a zip of the maps."""
+        visitor = _caller()
+        row = self._add(visitor, photo, keep, mode, face=face, grey=grey, grey_reflectance=grey_reflectance)
+        report = self._library.view(visitor, row.id).result.report
+        if maps == "none":
+            return report, row.id, None
+        with self._library.transfers.outgoing(visitor) as folder:
+            downloads.write_maps(self._library, row, maps, folder / "maps.zip")
+        return report, row.id, _reply(folder / "maps.zip")
+
+    def edit(
+        self,
+        photo: FileData | str,
+        melanin: float = 1,
+        haemoglobin: float = 1,
+        specular: float = 1,
+        shading: float = 1,
+        light_k: float | None = None,
+        camera: tuple[float, float] = (0, 0),
+        region: str | None = None,
+        file_type: Literal["png", "jpg", "tiff"] = "png",
+    ) -> FileData:
+        """Edit a face photo, or the result with this id. Returns the edited photo at full size."""
+        visitor, library = _caller(), self._library
+        change = Edit(melanin, haemoglobin, specular, shading, light_k, camera, region)
+        with library.transfers.outgoing(visitor) as folder:
+            path = folder / f"edited.{file_type}"
+            if isinstance(photo, str):
+                downloads.write_edited(library, library.store.results.get(visitor.id, photo), change, path)
+            else:
+                with library.transfers.taken(visitor, photo.path) as upload:
+                    loaded = load_photo(upload)
+                edit(loaded, library.decompose(loaded, Options()), change, library.model).save(path)
+        return _reply(path)
+
+    def feedback(
+        self,
+        result: str,
+        ratings: dict[str, int] | None = None,
+        tags: list[str] | None = None,
+        comment: str = "",
+        tone: str | None = None,
+        lab: tuple[float, float, float] | None = None,
+        marks: FileData | None = None,
+        attach_photo: bool = False,
+    ) -> str:
+        """Send feedback on a result. Returns the entry's id once it is on disk."""
+        visitor = _caller()
+        painted = None if marks is None else self._read_marks(visitor, result, marks)
+        opinion = Opinion(ratings or {}, tags or (), comment, tone, lab, painted, attach_photo)
+        return send_feedback(self._library, visitor, result, opinion).id
+
+    def delete(self, result: str) -> str:
+        """Delete a result and the feedback on it, files included. Returns its id."""
+        self._library.delete(_caller(), result)
+        return result
+
+    def _add(self, visitor: Visitor, photo: FileData, keep: bool, mode: str, **options: Any) -> Result:
+        with self._library.transfers.taken(visitor, photo.path) as path:
+            return self._library.add(visitor, path, photo.orig_name or path.name, options_for(mode, **options), keep)
+
+    def _read_marks(self, visitor: Visitor, result_id: str, marks: FileData) -> np.ndarray:
+        with self._library.transfers.taken(visitor, marks.path) as path:
+            mask = load_photo(path)
+        view = self._library.view(visitor, result_id)
+        width, height = view.row.summary["size"]
+        if mask.size != (width, height):
+            raise InputError(f"the marks must have the photo's size, {width} × {height}")
+        return mask.srgb_u8(tuple(view.row.summary["box"]), view.photo.size).max(2) > 127
+
+
+def add_api(library: Library) -> None:
+    api = Api(library)
+    for endpoint in (api.decompose, api.edit):
+        gr.api(_checked(endpoint), concurrency_id=JOBS, concurrency_limit=library.settings.workers)
+    for quick in (api.feedback, api.delete):
+        gr.api(_checked(quick), concurrency_limit=library.settings.workers)
+
+
+def _checked(endpoint: Callable[..., Any]) -> Callable[..., Any]:
+    validated = validate_call(endpoint)
+    names = list(inspect.signature(endpoint).parameters)
+
+    @wraps(endpoint)
+    def call(*arguments: Any) -> Any:
+        with explained():
+            try:
+                return validated(**dict(zip(names, arguments, strict=True)))
+            except ValidationError as error:
+                fault = error.errors()[0]
+                raise InputError(f"`{fault['loc'][0]}`: {fault['msg']}") from None
+
+    return call
+
+
+def _caller() -> Visitor:
+    return visitor_of(LocalContext.request.get())
+
+
+def _reply(path: Path) -> FileData:
+    return FileData(path=str(path), orig_name=path.name)

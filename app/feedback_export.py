@@ -1,0 +1,96 @@
+"""Feedback as a data set in the Hub's image-folder layout, which `datasets.load_dataset` reads."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from app.feedback import RATED, marks_of
+from app.library import open_store
+from app.settings import Settings
+from app.views import read_photo
+from db.feedback import Filter
+from db.store import DATABASE_FILE
+from db.tables import Feedback
+from model.errors import InputError
+from model.photo import Box, Size
+from model.result import box_size
+from model.result_files import load_result
+
+EXPORT_FORMAT = 1
+CARD = Path(__file__).parent / "templates" / "dataset_card.md"
+
+
+def export_feedback(settings: Settings, out: Path, accepted_only: bool = False) -> tuple[int, int]:
+    """Write the folder whole or not at all. Returns the number of entries, and of those with a photo."""
+    if settings.database_url is None and not (settings.data / DATABASE_FILE).exists():
+        raise InputError(f"there is no store in {settings.data}: give the --data that the server runs with")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is not an empty folder")
+    store = open_store(settings)
+    which = Filter(statuses=("accepted",) if accepted_only else ("new", "accepted"))
+    out = out.resolve()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+        root = Path(scratch)
+        (root / "train").mkdir()
+        entries, with_photo = [], []
+        for feedback in store.feedback.every(which):
+            attachment = store.feedback.attachment(feedback)
+            entries.append(_entry(feedback) | {"has_photo": attachment is not None})
+            if attachment:
+                with_photo.append(_entry(feedback) | _write_images(feedback, attachment, root / "train"))
+        if not entries:
+            raise InputError("there is no feedback to export")
+        _write_lines(entries, root / "feedback.jsonl")
+        if with_photo:
+            _write_lines(with_photo, root / "train" / "metadata.jsonl")
+        card = CARD.read_text(encoding="utf-8").format(data_files="train/**" if with_photo else "feedback.jsonl")
+        (root / "README.md").write_text(card, encoding="utf-8")
+        out.mkdir(exist_ok=True, mode=0o700)
+        for path in root.iterdir():
+            path.rename(out / path.name)
+    return len(entries), len(with_photo)
+
+
+def _entry(feedback: Feedback) -> dict[str, Any]:
+    scores = {rating.map: rating.score for rating in feedback.ratings}
+    return {
+        "format": EXPORT_FORMAT,
+        "id": feedback.id,
+        "created": feedback.created.isoformat(timespec="seconds") + "Z",
+        "status": feedback.status,
+        "model": feedback.model,
+        **{f"rating_{name}": scores.get(name) for name in RATED},
+        "tags": [tag.name for tag in feedback.tags],
+        "comment": feedback.comment,
+        "tone": feedback.tone,
+        "reported_tone": feedback.reported_tone,
+        "measured_lab": feedback.measured_lab,
+        "estimated_ita": feedback.estimated_ita,
+    }
+
+
+def _write_images(feedback: Feedback, attachment: Path, folder: Path) -> dict[str, Any]:
+    """The photo, and two masks of its size. Returns the manifest's columns for them."""
+    result, size = load_result(attachment), read_photo(attachment).size
+    names = {f"{kind}_file_name": f"{feedback.id}_{kind}.png" for kind in ("image", "marks", "skin_mask")}
+    shutil.copyfile(attachment / "photo.png", folder / names["image_file_name"])
+    _write_mask(marks_of(feedback), result.box, size, folder / names["marks_file_name"])
+    _write_mask((result.mask > 0.5) * np.uint8(255), result.box, size, folder / names["skin_mask_file_name"])
+    return names | {"box": list(result.box)}
+
+
+def _write_mask(over_box: np.ndarray | None, box: Box, size: Size, path: Path) -> None:
+    mask = np.zeros(size[::-1], np.uint8)
+    if over_box is not None:
+        mask[box[1] : box[3], box[0] : box[2]][cv2.resize(over_box, box_size(box)) > 127] = 255
+    path.write_bytes(cv2.imencode(".png", mask)[1].tobytes())
+
+
+def _write_lines(rows: list[dict[str, Any]], path: Path) -> None:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))

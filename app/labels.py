@@ -1,0 +1,31 @@
+"""The words and number formats that the page uses."""
+
+MAPS = {  # name → (title, what it shows)
+    "melanin": ("Melanin", "Brown pigment: skin tone, freckles, moles"),
+    "haemoglobin": ("Haemoglobin", "Blood: lips, flushed cheeks, vessels"),
+    "diffuse": ("Shading", "Diffuse light reaching the skin"),
+    "specular": ("Gloss", "Specular light, mirrored by the surface"),
+    "albedo": ("Albedo", "The skin's own colour, without the lighting"),
+}
+PICTURES = {"photo": "Photo", **{name: title for name, (title, _) in MAPS.items()}, "mask": "Skin mask"}
+
+MODES = {"face": "Face", "close-up": "Skin close-up", "albedo": "Albedo texture"}
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def signed(value: float, digits: int = 0, plus: bool = True) -> str:
+    """With a true minus sign, and no sign on what rounds to zero."""
+    rounded = round(value, digits)
+    sign = "−" if rounded < 0 else "+" if plus and rounded > 0 else ""
+    return f"{sign}{abs(rounded):.{digits}f}"
+
+
+def degrees(value: float) -> str:
+    return f"{signed(value, plus=False)}°"
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.1f}%"

@@ -1,0 +1,175 @@
+"""What a visitor can do with photos. The page, its routes and the HTTP API all come through here."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from app.painting import corrected_mask
+from app.settings import Settings
+from app.transfers import Transfers
+from app.views import View, read_photo, read_small, write_folder
+from app.visitors import Visitor
+from db.folders import MEGABYTE, Terms
+from db.store import Store
+from db.tables import Result
+from model.decompose import Options, decompose
+from model.photo import Photo, load_photo
+from model.report import main_figures, with_mask
+from model.result import Decomposition
+from model.result_files import load_result
+from model.weights import Model, load_model
+
+NAME_LENGTH = 200
+GPU_SECONDS = 20
+
+
+def open_store(settings: Settings) -> Store:
+    return Store(settings.data, settings.scratch, settings.database_url and settings.database_url.get_secret_value())
+
+
+def options_for(mode: str, **more: Any) -> Options:
+    return Options(whole_image=mode == "close-up", albedo=mode == "albedo", **more)
+
+
+def _load_models(settings: Settings) -> tuple[Model, Callable[[Photo, Options], Decomposition]]:
+    """The model for edits, and the function that decomposes. ZeroGPU lends a GPU by the minute: only to the latter."""
+    if "SPACES_ZERO_GPU" not in os.environ:
+        model = load_model(settings.model, settings.device)
+        return model, lambda photo, options: decompose(photo, model, options)
+
+    import spaces  # It must be imported before PyTorch.
+
+    on_gpu = load_model(settings.model, "cuda")
+
+    @spaces.GPU(duration=GPU_SECONDS)
+    def decompose_on_gpu(photo: Photo, options: Options) -> Decomposition:
+        return decompose(photo, on_gpu, options)
+
+    return load_model(settings.model, "cpu"), decompose_on_gpu
+
+
+class Library:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.model, self.decompose = _load_models(settings)
+        self.store = open_store(settings)
+        self.transfers = Transfers(settings)
+
+    def terms(self, visitor: Visitor, consent: bool) -> Terms:
+        """On one's own machine everything is kept. A guest's photo is kept only with consent, and not for ever."""
+        settings = self.settings
+        terms = Terms(total_bytes=int(settings.store_mb * MEGABYTE))
+        if not visitor.guest:
+            return terms
+        lifetime = timedelta(days=settings.keep_days) if consent else timedelta(minutes=settings.visit_minutes)
+        return replace(terms, kept=consent, lifetime=lifetime, visitor_bytes=int(settings.visitor_mb * MEGABYTE))
+
+    def add(self, visitor: Visitor, path: Path, name: str, options: Options, consent: bool) -> Result:
+        """Decompose a photo and store the result."""
+        terms = self.terms(visitor, consent)
+        with self.store.folders.room_for(path.stat().st_size, visitor.id, terms):
+            pass  # A full store refuses before the work rather than after it.
+        photo = load_photo(path)
+        row = Result(visitor=visitor.id, name=storable(name)[:NAME_LENGTH], options=asdict(options))
+        return self._save(row, photo, self.decompose(photo, options), terms)
+
+    def view(self, visitor: Visitor, result_id: str) -> View:
+        row = self.store.results.get(visitor.id, result_id)
+        return View(row, *read_small(self.folder(row)))
+
+    def folder(self, row: Result) -> Path:
+        return self.store.folders.path(row.folder)
+
+    def full_size(self, row: Result) -> tuple[Photo, Decomposition]:
+        return read_photo(self.folder(row)), load_result(self.folder(row))
+
+    def redo(self, visitor: Visitor, result_id: str, **changes: Any) -> Result:
+        """Decompose a stored photo again with some options changed. A painted mask stays if the face does."""
+        old = self.store.results.get(visitor.id, result_id)
+        photo, previous = self.full_size(old)
+        options = Options(**(old.options | changes))
+        result = self.decompose(photo, options)
+        painted = old.summary["painted"] and result.box == previous.box
+        if painted:
+            result = with_mask(result, previous.mask, self.model)
+        return self._replace(visitor, old, photo, result, asdict(options), painted)
+
+    def correct_mask(self, visitor: Visitor, result_id: str, painting: np.ndarray) -> Result:
+        """`painting` is the view's mask after brushing."""
+        view = self.view(visitor, result_id)
+        photo, result = self.full_size(view.row)
+        result = with_mask(result, corrected_mask(result.mask, view.result.mask, painting), self.model)
+        return self._replace(visitor, view.row, photo, result, view.row.options, painted=True)
+
+    def undo_corrections(self, visitor: Visitor, result_id: str) -> Result:
+        old = self.store.results.get(visitor.id, result_id)
+        photo = read_photo(self.folder(old))
+        options = Options(**(old.options | {"grey": None}))
+        return self._replace(visitor, old, photo, self.decompose(photo, options), asdict(options), painted=False)
+
+    def set_consent(self, visitor: Visitor, result_id: str, consent: bool) -> Result:
+        """Move a result into the data directory, or back out of it."""
+        old, terms = self.store.results.get(visitor.id, result_id), self.terms(visitor, consent)
+        if old.folder.kept == terms.kept:
+            return old
+        row = Result(visitor=visitor.id, name=old.name, options=old.options, summary=old.summary)
+        self.store.results.add(row, terms, partial(shutil.copytree, self.folder(old), dirs_exist_ok=True), old.id)
+        self.sweep()
+        return row
+
+    def delete(self, visitor: Visitor, result_id: str) -> None:
+        self.store.results.delete(visitor.id, result_id)
+        self.sweep()
+
+    def delete_all(self, visitor: Visitor) -> None:
+        self.store.results.delete_all(visitor.id)
+        self.transfers.forget(visitor)
+        self.sweep()
+
+    def sweep(self) -> None:
+        """Remove what was deleted or has expired, from disk and from memory."""
+        if self.store.folders.sweep():
+            read_small.cache_clear()
+        self.transfers.sweep()
+
+    def close(self) -> None:
+        shutil.rmtree(self.transfers.root, ignore_errors=True)
+        self.store.folders.clear_scratch()
+        self.store.database.close()
+
+    def _replace(
+        self, visitor: Visitor, old: Result, photo: Photo, result: Decomposition, options: dict[str, Any], painted: bool
+    ) -> Result:
+        row = Result(visitor=visitor.id, name=old.name, options=options)
+        self._save(row, photo, result, self.terms(visitor, old.folder.kept), painted, old.id)
+        self.sweep()
+        return row
+
+    def _save(
+        self,
+        row: Result,
+        photo: Photo,
+        result: Decomposition,
+        terms: Terms,
+        painted: bool = False,
+        old: str | None = None,
+    ) -> Result:
+        row.summary = {
+            "figures": main_figures(result.report),
+            "size": photo.size,
+            "box": result.box,
+            "painted": painted,
+        }
+        return self.store.results.add(row, terms, partial(write_folder, photo, result), old)
+
+
+def storable(text: str) -> str:
+    """Without NUL, which PostgreSQL refuses, and lone surrogates, which are not text."""
+    return text.replace("\0", "").encode(errors="replace").decode()

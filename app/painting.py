@@ -1,0 +1,52 @@
+"""What visitors paint with the brush, to and from the browser."""
+
+import base64
+import binascii
+from io import BytesIO
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from model.errors import InputError
+from model.photo import Size
+
+CANVAS_NOISE = 8  # of 255: some browsers perturb a canvas's pixels to hinder fingerprinting
+FEATHER_PX = 1.5  # in the view's pixels
+
+
+def to_canvas(mask: np.ndarray) -> bytes:
+    """A PNG whose opacity is the mask."""
+    opacity = _to_u8(mask)
+    return cv2.imencode(".png", cv2.merge([np.zeros_like(opacity)] * 3 + [opacity]))[1].tobytes()
+
+
+def from_canvas(data_url: str, size: Size) -> np.ndarray:
+    """(h, w) uint8: the opacity of a canvas, which must have the size of the picture under it."""
+    try:
+        with Image.open(BytesIO(base64.b64decode(data_url.partition(",")[2])), formats=["PNG"]) as image:
+            if image.size != size:
+                raise InputError("the painting does not fit this result: paint it again")
+            return np.asarray(image.convert("RGBA").getchannel("A"))
+    except (OSError, binascii.Error, Image.DecompressionBombError) as error:
+        raise InputError("the painting did not arrive whole: paint it again") from error
+
+
+def corrected_mask(mask: np.ndarray, shown: np.ndarray, painting: np.ndarray) -> np.ndarray:
+    """The full-size `mask` with the strokes that turned `shown` into `painting`. The rest keeps its fine, soft edge."""
+    touched = cv2.absdiff(painting, _to_u8(shown)) > CANVAS_NOISE
+    if not touched.any():
+        raise InputError("the mask is as it was: paint on it first")
+
+    def full_size(stroke: np.ndarray) -> np.ndarray:
+        return cv2.resize(cv2.GaussianBlur(stroke.astype(np.float32), (0, 0), FEATHER_PX), mask.shape[::-1])
+
+    # Strokes are grown by a pixel or two into what is already on their side, or a rim would remain between them.
+    near = cv2.dilate(touched.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+    added = full_size((touched & (painting > 127)) | (near & (painting >= 255 - CANVAS_NOISE)))
+    erased = full_size((touched & (painting <= 127)) | (near & (painting <= CANVAS_NOISE)))
+    return mask * (1 - added - erased) + added
+
+
+def _to_u8(mask: np.ndarray) -> np.ndarray:
+    return np.rint(255 * mask.astype(np.float32)).astype(np.uint8)

@@ -1,0 +1,113 @@
+"""Pictures, previews and downloads. Each checks the visitor's cookie, so an address is of no use to anyone else."""
+
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import anyio
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.responses import FileResponse, JSONResponse
+from starlette.background import BackgroundTask
+
+from app import downloads
+from app.drawing import picture, scale_of
+from app.library import Library
+from app.painting import to_canvas
+from app.problems import describe, sentence
+from app.sliders import Sliders
+from app.transfers import PRIVATE
+from app.views import View, to_jpeg
+from app.visitors import visitor_of
+from db.errors import NotFoundError
+from model.edit import edit
+from model.errors import InputError
+from model.pictures import map_picture
+from model.result_files import load_result
+
+MapName = Literal["melanin", "haemoglobin", "diffuse", "specular", "albedo", "mask"]
+Position = Annotated[Sliders, Query()]
+JPEG_SIDE = 65_000  # the format's limit
+
+
+def problem_response(_: Request, error: Exception) -> Response:
+    status = 404 if isinstance(error, NotFoundError) else 422 if isinstance(error, InputError) else 503
+    return JSONResponse({"detail": sentence(describe(error))}, status)
+
+
+def result_routes(library: Library) -> APIRouter:
+    router = APIRouter(prefix="/results")
+    turns = anyio.CapacityLimiter(library.settings.workers)
+
+    def own_view(result_id: str, request: Request) -> View:
+        return library.view(visitor_of(request), result_id)
+
+    Own = Annotated[View, Depends(own_view)]
+
+    async def in_turn(request: Request, name: str, write: Callable[[Path], object]) -> Response:
+        """Full-size work, a few at a time, so that it can neither fill memory nor hold up previews."""
+        if turns.statistics().tasks_waiting >= library.settings.queue_length:
+            raise HTTPException(503, "The server is busy. Try again in a moment.")
+        with library.transfers.outgoing(visitor_of(request)) as folder:
+            await anyio.to_thread.run_sync(write, folder / name, limiter=turns)
+        return FileResponse(folder / name, headers=PRIVATE, background=BackgroundTask(shutil.rmtree, folder, True))
+
+    @router.get("/{result_id}/preview")
+    def get_preview(view: Own, sliders: Position) -> Response:
+        started = time.perf_counter()
+        jpeg = to_jpeg(edit(view.photo, view.result, sliders.edit(), library.model).srgb_u8())
+        timing = {"Server-Timing": f"edit;dur={1000 * (time.perf_counter() - started):.1f}"}
+        return Response(jpeg, 200, PRIVATE | timing, "image/jpeg")
+
+    @router.put("/{result_id}/edit")
+    def put_edit(result_id: str, request: Request, sliders: Position) -> None:
+        sliders.edit()  # refuses what is out of range
+        library.store.results.use(visitor_of(request).id, result_id, sliders.model_dump())
+
+    @router.get("/{result_id}/pictures/{name}")
+    def get_picture(view: Own, name: Literal["photo", MapName]) -> Response:
+        return Response(to_jpeg(picture(view.photo, view.result, name)), 200, PRIVATE, "image/jpeg")
+
+    @router.get("/{result_id}/brush")
+    def get_brush_mask(view: Own) -> Response:
+        return Response(to_canvas(view.result.mask), 200, PRIVATE, "image/png")
+
+    @router.get("/{result_id}/files/{name}")
+    def get_file(
+        result_id: str, request: Request, name: Literal["whole.jpg", "thumbnail.jpg", "report.json"]
+    ) -> Response:
+        row = library.store.results.get(visitor_of(request).id, result_id)
+        return FileResponse(library.folder(row) / name, headers=PRIVATE)
+
+    @router.get("/{result_id}/large/{name}")
+    async def get_large_picture(view: Own, request: Request, name: MapName) -> Response:
+        def write(path: Path) -> None:
+            result = load_result(library.folder(view.row))
+            path.write_bytes(to_jpeg(map_picture(result, name, JPEG_SIDE, scale_of(view.result, name))[0]))
+
+        return await in_turn(request, f"{name}.jpg", write)
+
+    @router.get("/{result_id}/edited.{suffix}")
+    async def get_edited(view: Own, request: Request, suffix: Literal["png", "jpg"], sliders: Position) -> Response:
+        change = sliders.edit()
+        return await in_turn(
+            request, f"edited.{suffix}", lambda path: downloads.write_edited(library, view.row, change, path)
+        )
+
+    @router.get("/{result_id}/maps/{maps}")
+    async def get_maps(view: Own, request: Request, maps: downloads.MapsFormat) -> Response:
+        return await in_turn(request, "maps.zip", lambda path: downloads.write_maps(library, view.row, maps, path))
+
+    @router.get("/{result_id}/{table}.csv")
+    async def get_table(view: Own, request: Request, table: Literal["spectra", "regions"]) -> Response:
+        write = downloads.write_spectra if table == "spectra" else downloads.write_regions
+        return await in_turn(request, f"{table}.csv", lambda path: write(view.result.report, path))
+
+    @router.get("/all.csv")
+    async def get_history(request: Request) -> Response:
+        return await in_turn(
+            request, "all.csv", lambda path: downloads.write_history(library, visitor_of(request), path)
+        )
+
+    return router

@@ -1,0 +1,108 @@
+"""The web server: the page, the HTTP API and the routes behind them."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import gradio as gr
+from starlette.middleware import Middleware
+
+from app.api import add_api
+from app.library import Library
+from app.page import Page
+from app.problems import EXPECTED
+from app.routes import problem_response, result_routes
+from app.settings import Settings
+from app.tabs import add_tabs
+from app.visitors import VisitorMiddleware
+from app.widgets import STATIC
+
+SWEEP_SECONDS = 60
+OPEN_PAGES = 200  # Gradio remembers what it last sent to each page; nothing here depends on that.
+THEME = gr.themes.Default(
+    primary_hue="rose",
+    neutral_hue="stone",
+    radius_size="lg",
+    font=["system-ui", "sans-serif"],
+    font_mono=["ui-monospace", "monospace"],
+).set(
+    body_text_color_subdued="*neutral_500",
+    button_primary_background_fill="*primary_600",
+    button_primary_background_fill_hover="*primary_700",
+    checkbox_border_radius="4px",
+)
+
+logger = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    """Serve until interrupted or terminated."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the clean-up runs
+    with running(Library(settings)) as blocks:
+        print(f"BioFaceNet is running on {blocks.local_url}")
+        if settings.share:
+            print(f"Public link: {blocks.share_url or 'none could be opened'}")
+        print(f"Results and feedback are kept in {settings.data}", flush=True)
+        if settings.forgets_on_restart:
+            logger.warning("This Space forgets them when it restarts: mount a bucket and point BIOFACENET_DATA at it.")
+        blocks.block_thread()
+
+
+@contextmanager
+def running(library: Library) -> Iterator[gr.Blocks]:
+    """Serve in the background. At the end, whatever is held without consent is removed."""
+    os.environ["GRADIO_TEMP_DIR"] = str(library.transfers.root)  # Gradio accepts files only from there.
+    with gr.Blocks(title="BioFaceNet", analytics_enabled=False, fill_width=True) as blocks:
+        add_tabs(Page(blocks, library))
+        add_api(library)
+    blocks.queue(max_size=library.settings.queue_length, api_open=False)
+    _launch(blocks, library)
+
+    stopped = threading.Event()
+    threading.Thread(target=_sweep_until, args=(stopped, library), daemon=True).start()
+    try:
+        yield blocks
+    finally:
+        stopped.set()
+        blocks.close(verbose=False)
+        library.close()
+
+
+def _launch(blocks: gr.Blocks, library: Library) -> None:
+    settings = library.settings
+    blocks.launch(
+        server_name=settings.host,
+        server_port=settings.port,
+        share=settings.share,
+        prevent_thread_lock=True,
+        quiet=True,
+        max_file_size=library.transfers.upload_bytes,
+        state_session_capacity=OPEN_PAGES,
+        app_kwargs={
+            "routes": [*library.transfers.routes().routes, *result_routes(library).routes],  # ahead of Gradio's own
+            "middleware": [Middleware(VisitorMiddleware, settings=settings)],
+            "exception_handlers": dict.fromkeys(EXPECTED, problem_response),
+        },
+        theme=THEME,
+        css_paths=STATIC / "page.css",
+        js=(STATIC / "page.js").read_text(encoding="utf-8"),
+        favicon_path=STATIC / "icon.svg",
+        footer_links=["api", "settings"],
+        run_history=False,
+        enable_monitoring=False,
+        ssr_mode=False,
+        mcp_server=False,
+        pwa=False,
+    )
+
+
+def _sweep_until(stopped: threading.Event, library: Library) -> None:
+    while not stopped.is_set():
+        try:
+            library.sweep()
+        except EXPECTED as error:
+            logger.error("Expired files were not removed, and will be tried again: %s", error)
+        stopped.wait(SWEEP_SECONDS)

@@ -1,0 +1,36 @@
+"""An edit as flat named values: what the sliders hold, a preview's address carries and the store keeps."""
+
+from pydantic import BaseModel
+
+from model.edit import Edit
+
+AS_PHOTOGRAPHED_K = 6500  # A white-balanced photo already looks lit by this.
+
+
+class Sliders(BaseModel, frozen=True):
+    melanin: float = 1
+    haemoglobin: float = 1
+    specular: float = 1
+    shading: float = 1
+    light_k: float = AS_PHOTOGRAPHED_K
+    camera_1: float = 0
+    camera_2: float = 0
+    region: str = ""  # all skin
+
+    @classmethod
+    def of(cls, edit: Edit) -> "Sliders":
+        return cls(
+            melanin=edit.melanin,
+            haemoglobin=edit.haemoglobin,
+            specular=edit.specular,
+            shading=edit.shading,
+            light_k=edit.light_k or AS_PHOTOGRAPHED_K,
+            camera_1=edit.camera[0],
+            camera_2=edit.camera[1],
+            region=edit.region or "",
+        )
+
+    def edit(self) -> Edit:
+        light_k = None if self.light_k == AS_PHOTOGRAPHED_K else self.light_k
+        camera = self.camera_1, self.camera_2
+        return Edit(self.melanin, self.haemoglobin, self.specular, self.shading, light_k, camera, self.region or None)

@@ -1,0 +1,84 @@
+// Takes photos from the file picker, a drop, the clipboard or the webcam, and uploads them one by one.
+const find = (selector) => element.querySelector(selector);
+const say = (text) => (find(".progress").textContent = text);
+
+function send(file, onProgress) {
+  return new Promise((resolve) => {
+    if (file.size > props.upload_bytes) return resolve({ error: props.too_large });
+    const form = new FormData();
+    form.append("files", file);
+    const request = new XMLHttpRequest();
+    request.open("POST", "gradio_api/upload");
+    request.responseType = "json";
+    request.upload.onprogress = (event) => onProgress(Math.round((100 * event.loaded) / event.total));
+    request.onloadend = () => {
+      if (request.status === 200) resolve({ path: request.response[0] });
+      else resolve({ error: request.response?.detail ?? "the upload did not reach the server" });
+    };
+    request.send(form);
+  });
+}
+
+async function take(files) {
+  if (files.length === 0) return;
+  if (files.length > props.batch_photos) return say(`Give at most ${props.batch_photos} photos at a time.`);
+  const photos = [];
+  for (const [index, file] of files.entries()) {
+    const count = files.length > 1 ? ` ${index + 1} of ${files.length}` : "";
+    const sent = await send(file, (percent) => say(`Uploading${count}: ${percent}%`));
+    photos.push({ name: file.name, ...sent });
+  }
+  say("");
+  trigger("upload", { photos });
+}
+
+async function openWebcam() {
+  const [dialog, video] = [find("dialog"), find("video")];
+  try {
+    video.srcObject = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "user", width: 1920 } });
+  } catch {
+    return say("No camera is available. The browser needs your permission, and the page must be on HTTPS.");
+  }
+  dialog.onclose = () => video.srcObject.getTracks().forEach((track) => track.stop());
+  await video.play();
+  dialog.showModal();
+}
+
+// The live view is a mirror, but the photo is not, so that left and right cheeks keep their sides.
+function capture() {
+  const video = find("video");
+  const canvas = Object.assign(document.createElement("canvas"), { width: video.videoWidth, height: video.videoHeight });
+  canvas.getContext("2d").drawImage(video, 0, 0);
+  canvas.toBlob((blob) => take([new File([blob], "webcam.png")]));
+  find("dialog").close();
+}
+
+element.addEventListener("change", ({ target }) => {
+  take([...target.files]);
+  target.value = "";
+});
+element.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (!button) return;
+  if (button.name === "example") trigger("upload", { photos: [{ example: button.value }] });
+  if (button.name === "choose") find("input").click();
+  if (button.name === "webcam") openWebcam();
+  if (button.name === "capture") capture();
+  if (button.name === "cancel") find("dialog").close();
+});
+
+// The whole page takes drops and pastes.
+const holdsFiles = (event) => event.dataTransfer.types.includes("Files");
+document.addEventListener("dragover", (event) => {
+  if (!holdsFiles(event)) return;
+  event.preventDefault();
+  find(".drop").classList.add("over");
+});
+document.addEventListener("dragleave", () => find(".drop").classList.remove("over"));
+document.addEventListener("drop", (event) => {
+  if (!holdsFiles(event)) return;
+  event.preventDefault();
+  find(".drop").classList.remove("over");
+  take([...event.dataTransfer.files]);
+});
+document.addEventListener("paste", (event) => take([...event.clipboardData.files]));

@@ -1,0 +1,48 @@
+// Shows the edit as the sliders move. One request is under way at a time, and the newest position is always next.
+const SAVE_DELAY_MS = 300;
+const find = (selector) => element.querySelector(selector);
+let wanted = null;
+let drawing = false;
+let unsaved = null;
+
+async function draw() {
+  if (drawing) return;
+  drawing = true;
+  while (wanted) {
+    const url = wanted;
+    wanted = null;
+    try {
+      const source = URL.createObjectURL(await (await biofacenet.request(url)).blob());
+      const image = find(".after");
+      URL.revokeObjectURL(image.src);
+      image.src = source;
+      await image.decode();
+      image.dataset.shown = url;
+      find(".problem").textContent = "";
+    } catch (error) {
+      if (error.name !== "EncodingError") find(".problem").textContent = error.message;
+    }
+  }
+  drawing = false;
+}
+
+function save() {
+  if (unsaved) fetch(unsaved, { method: "PUT", keepalive: true });
+  unsaved = null;
+}
+
+let timer;
+document.addEventListener("sliders", ({ detail: { result, values } }) => {
+  if (!result || !find(".after")) return;
+  const query = new URLSearchParams(Object.entries(values).filter(([, value]) => value !== null));
+  for (const link of document.querySelectorAll("#edited a")) link.search = query;
+  wanted = `results/${result}/preview?${query}`;
+  draw();
+  if (!unsaved?.includes(result)) save();
+  unsaved = `results/${result}/edit?${query}`;
+  clearTimeout(timer);
+  timer = setTimeout(save, SAVE_DELAY_MS);
+});
+addEventListener("pagehide", save);
+
+element.addEventListener("input", ({ target }) => target.parentElement.style.setProperty("--split", `${target.value}%`));

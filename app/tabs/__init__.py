@@ -1,0 +1,51 @@
+"""The page's layout. Each module here builds one part and wires its events."""
+
+import gradio as gr
+
+from app.page import Page
+from app.tabs.correct import add_correct
+from app.tabs.editing import add_editing
+from app.tabs.feedback import add_feedback
+from app.tabs.history import History
+from app.tabs.intake import Intake
+from app.tabs.maps import add_maps, add_summary
+from app.tabs.measure import add_measure
+from app.tabs.review import Review
+from app.tabs.welcome import welcome
+from app.widgets import render, widget
+
+
+def add_tabs(page: Page) -> None:
+    widget("header", value=render("header"))
+    with page.tabs.render():
+        with gr.Tab("Skin", id="skin"), gr.Row(elem_id="skin"):
+            with gr.Column(scale=0, min_width=270, elem_id="side"):
+                intake = Intake(page)
+            with gr.Column(min_width=300):
+                _add_result(page)
+        with gr.Tab("My results", id="history", render_children=True) as tab:
+            history = History(page, tab)
+        with gr.Tab("About"):
+            widget("about", value=render("about", settings=page.settings, model=page.library.model.name))
+        with gr.Tab("Review", visible=False) as tab:
+            Review(page, tab)
+    intake.connect(history)
+
+
+def _add_result(page: Page) -> None:
+    greeting = widget("welcome", value=welcome(page.library))
+    with gr.Column(visible=False, elem_id="result") as result:
+        add_summary(page)
+        with gr.Tabs(elem_id="steps"):
+            with gr.Tab("Maps"):
+                add_maps(page)
+            with gr.Tab("Measure"):
+                add_measure(page)
+            with gr.Tab("Edit"):
+                add_editing(page)
+            with gr.Tab("Correct"):
+                add_correct(page)
+            with gr.Tab("Feedback"):
+                add_feedback(page)
+    toggle = "id => [!id, !!id].map(visible => ({__type__: 'update', visible}))"
+    page.in_browser(page.result.change, toggle, page.result, [greeting, result])

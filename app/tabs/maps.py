@@ -1,0 +1,28 @@
+"""The head of a result, with its main figures and the choice of face, and its maps."""
+
+import gradio as gr
+
+from app import labels
+from app.drawing import scale_of
+from app.page import Page
+from app.views import View
+from app.visitors import visitor_of
+from app.widgets import render, widget
+
+
+def add_summary(page: Page) -> None:
+    summary = widget("summary", "actions")
+
+    def choose_face(result_id: str, request: gr.Request, event: gr.EventData) -> str:
+        return page.library.redo(visitor_of(request), result_id, face=int(event.value)).id
+
+    page.follow(lambda view: render("summary", row=view.row, report=view.result.report), summary)
+    page.job(summary.click, choose_face, page.result, page.result)
+
+
+def add_maps(page: Page) -> None:
+    def show(view: View) -> str:
+        scales = {name: scale_of(view.result, name) for name in labels.MAPS}
+        return render("maps", row=view.row, size=view.photo.size, scales=scales)
+
+    page.follow(show, widget("maps", "zoom"))

@@ -1,0 +1,30 @@
+"""What a newcomer sees: the examples, and the maps of the first of them."""
+
+from functools import cache
+from pathlib import Path
+
+from app import labels
+from app.drawing import picture
+from app.library import Library
+from app.views import small_copy, to_jpeg
+from app.widgets import inline, render
+from model.decompose import decompose
+from model.photo import PHOTO_SUFFIXES, load_photo
+
+EXAMPLES = Path(__file__).parents[1] / "assets" / "examples"
+FOR_TESTS_ONLY = ("obama.jpg",)
+SHOWN = ("photo", *labels.MAPS)
+SHOWN_SIDE = 320
+
+
+@cache
+def examples() -> dict[str, Path]:
+    paths = sorted(path for path in EXAMPLES.iterdir() if path.suffix in PHOTO_SUFFIXES)
+    return {path.name: path for path in paths if path.name not in FOR_TESTS_ONLY}
+
+
+def welcome(library: Library) -> str:
+    """Made by the model in use as the server starts, which also warms it up."""
+    photo = load_photo(next(iter(examples().values())))
+    small = small_copy(photo, decompose(photo, library.model), SHOWN_SIDE)
+    return render("welcome", pictures={name: inline(to_jpeg(picture(*small, name))) for name in SHOWN})

@@ -1,0 +1,116 @@
+"""Files on their way in or out, in a folder per visitor.
+
+Gradio's own routes put all uploads in one folder and serve any of it to whoever has the URL. Ours take their place.
+"""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.responses import FileResponse
+from gradio.route_utils import upload_fn
+from starlette.concurrency import run_in_threadpool
+from starlette.formparsers import MultiPartException
+
+from app.settings import Settings
+from app.visitors import Visitor, visitor_of
+from db.folders import MEGABYTE, new_id, size_of
+from model.errors import InputError
+
+FORM_BYTES = 10_000  # what a multipart form adds to the file in it
+PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+class Transfers:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.root = settings.scratch / "transfers"
+        self.upload_bytes = int(settings.upload_mb * MEGABYTE)
+        self.too_large = f"the file is larger than {settings.upload_mb:g} MB: save it as a JPEG or scale it down"
+
+    @contextmanager
+    def outgoing(self, visitor: Visitor) -> Iterator[Path]:
+        """A new folder that only this visitor can fetch from. It is removed if the block fails."""
+        folder = self.root / visitor.id / new_id()
+        folder.mkdir(parents=True, mode=0o700)
+        try:
+            yield folder
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+    @contextmanager
+    def taken(self, visitor: Visitor, path: str) -> Iterator[Path]:
+        """One of the visitor's uploads, which is deleted after use, EXIF and all."""
+        file = self._own_file(visitor, path)
+        if file is None:
+            raise InputError("the upload was not found: send the file again, from a client that keeps cookies")
+        try:
+            yield file
+        finally:
+            self.discard(visitor, path)
+
+    def discard(self, visitor: Visitor, path: str) -> None:
+        if file := self._own_file(visitor, path):
+            file.unlink(missing_ok=True)
+
+    def forget(self, visitor: Visitor) -> None:
+        shutil.rmtree(self.root / visitor.id, ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Remove what nobody came for."""
+        oldest = time.time() - 60 * self.settings.visit_minutes
+        for folder in self.root.glob("*/*/"):
+            with suppress(OSError):
+                if folder.stat().st_mtime < oldest:
+                    shutil.rmtree(folder)
+                    folder.parent.rmdir()  # fails unless that was the visitor's last
+
+    def routes(self) -> APIRouter:
+        router = APIRouter(prefix="/gradio_api")
+        router.post("/upload")(self._upload)
+        router.get("/file={path:path}")(self._download)
+        for closed in ("/file={path:path}", "/file/{path:path}", "/deep_link", "/process_recording"):
+            router.api_route(closed, methods=["GET", "HEAD", "POST"])(_not_found)
+        return router
+
+    async def _upload(self, request: Request) -> list[str]:
+        visitor = visitor_of(request)
+        size = int(request.headers.get("content-length", 0))
+        if size > self.upload_bytes + FORM_BYTES:
+            raise HTTPException(413, self.too_large)
+        await run_in_threadpool(self._check_room, visitor, size)
+        with self.outgoing(visitor) as folder:
+            try:
+                paths, _, _ = await upload_fn(request, folder, self.upload_bytes, upload_id=None)
+            except MultiPartException as error:
+                raise HTTPException(413 if "size" in error.message else 400, error.message) from None
+        return paths
+
+    def _check_room(self, visitor: Visitor, size: int) -> None:
+        limits_mb = {self.root: self.settings.store_mb}
+        if visitor.guest:
+            limits_mb[self.root / visitor.id] = self.settings.visitor_mb
+        for folder, limit_mb in limits_mb.items():
+            if size_of(folder) + size > limit_mb * MEGABYTE:
+                raise HTTPException(413, f"more than {limit_mb:g} MB of uploads would be waiting: send fewer at once")
+
+    def _download(self, path: str, request: Request) -> FileResponse:
+        file = self._own_file(visitor_of(request), path)
+        if file is None:
+            raise HTTPException(404, "There is no such file.")
+        return FileResponse(file, headers=PRIVATE, filename=file.name)
+
+    def _own_file(self, visitor: Visitor, path: str) -> Path | None:
+        with suppress(OSError, ValueError):  # not a possible path
+            file = Path(path).resolve()
+            if file.is_relative_to(self.root / visitor.id) and file.is_file():
+                return file
+        return None
+
+
+def _not_found() -> None:
+    raise HTTPException(404)

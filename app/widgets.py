@@ -1,0 +1,58 @@
+"""The parts of the page that Gradio has no component for: HTML from `templates/`, driven by a script in `static/`."""
+
+import base64
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+import jinja2
+
+from app import labels
+
+STATIC = Path(__file__).parent / "static"
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("app"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["labels"] = labels
+    environment.filters.update(degrees=labels.degrees, percent=labels.percent, signed=labels.signed)
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    """Every value is escaped, so that names and comments stay text."""
+    return _templates().get_template(f"{template}.html").render(values)
+
+
+def widget(name: str, script: str | None = None, value: str = "", **properties: Any) -> gr.HTML:
+    code = None if script is None else (STATIC / f"{script}.js").read_text(encoding="utf-8")
+    return gr.HTML(value, elem_id=name, elem_classes="widget", js_on_load=code, apply_default_css=False, **properties)
+
+
+def occasional(name: str, script: str | None = None) -> gr.HTML:
+    """A widget that takes up no room while it is empty."""
+    html = widget(name, script)
+    html.elem_classes = ["widget", "occasional"]
+    return html
+
+
+def heading(title: str, note: str) -> None:
+    gr.HTML(render("heading", title=title, note=note), elem_classes="widget", js_on_load=None, apply_default_css=False)
+
+
+def inline(jpeg: bytes) -> str:
+    """A picture as part of the HTML, with no address that anyone else could ask for."""
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def painting_of(name: str) -> str:
+    """A listener's `js`, which replaces its first input with what is painted in the named brush widget."""
+    return f"(_, ...rest) => [document.querySelector('#{name} canvas')?.toDataURL() ?? '', ...rest]"
