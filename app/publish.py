@@ -83,7 +83,7 @@ def _commit(upload: Upload, repository: str, public: bool, zero_gpu: bool) -> st
         space_sdk="gradio" if upload.kind == "space" else None,
         space_hardware=SpaceHardware.ZERO_A10G if zero_gpu else None,
     )
-    existing = hub.repo_info(address.repo_id, repo_type=upload.kind)
+    existing = hub.space_info(address.repo_id) if upload.kind == "space" else hub.model_info(address.repo_id)
     if not existing.private and not public:
         raise InputError(f"{address.repo_id} exists and is public: add --public to upload to it")
     remote = {file.rfilename for file in existing.siblings or ()}

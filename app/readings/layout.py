@@ -50,7 +50,7 @@ class Layout:
 
 def find_layout(path: Path) -> Layout:
     text = _read_text(path)
-    for finder in (_spectra_across, _spectra_down, _lab):
+    for finder in (_spectra_across, _lab, _spectra_down):
         for separator in SEPARATORS:
             if separator in text and (layout := finder(text, separator)):
                 return layout
@@ -167,14 +167,15 @@ def _spectra_down(text: str, separator: str) -> Layout | None:
     start = [row for row in _first_rows(text, separator) if sum(map(bool, row[1])) > 1]
     last = len(start[len(start) // 2][1]) - 1 if start else 0
     for axis in (*range(min(last, LEADING_COLUMNS)), last):
-        if wavelengths := _wavelengths([_cell(cells, axis) for _, cells in start]):
+        column_cells = [_cell(cells, axis) for _, cells in start]
+        wavelengths = _wavelengths(column_cells)
+        # Row numbers pass for wavelengths too, from 100 on.
+        if wavelengths and "99" not in column_cells:
             break
     else:
         return None
     rows = [start[position] for position in wavelengths]
     titles = _titles([cells for _, cells in start[: min(wavelengths)]], len(rows[0][1]))
-    if any(LAB.fullmatch(title) and title[0] in "Ll" for title in titles):
-        return None  # samples whose ids happen to look like wavelengths
     if next(islice(_rows(text, separator), SEARCHED_LINES, None), None):
         raise InputError(f"wavelengths run down more than {SEARCHED_LINES} lines: keep those from 380 to 780 nm")
     _refuse_repeats(wavelengths)

@@ -47,7 +47,7 @@ def colour_evidence(colour: np.ndarray, skin: np.ndarray, shadow_depth: np.ndarr
 
 def side_shadow(colour: np.ndarray, face: np.ndarray, px_per_cm: float) -> np.ndarray:
     """How much darker than usual the nearest part of the face is, as a log ratio: an ear shares its cheek's shadow."""
-    weighted = np.dstack([colour[..., 0] * face, face]).astype(np.float32)
+    weighted: np.ndarray = np.dstack([colour[..., 0] * face, face]).astype(np.float32)
     for _ in range(2):
         weighted = cv2.blur(weighted, (2 * round(2 * px_per_cm) + 1,) * 2)
     return (-weighted[..., 0] / (weighted[..., 1] + 1e-3)).clip(0, 1)

@@ -147,7 +147,7 @@ def _highlights(odds: np.ndarray, glossy: np.ndarray, px_per_cm: float) -> np.nd
     _, labels = cv2.connectedComponents((odds < 0.5).view(np.uint8), connectivity=4)
     area = np.bincount(labels.ravel())
     bright = np.bincount(labels.ravel(), glossy.ravel()) > 0.7 * area
-    return (bright & (area < MAX_HIGHLIGHT_CM2 * px_per_cm**2))[labels] & (labels > 0)
+    return (bright & (area < MAX_HIGHLIGHT_CM2 * px_per_cm**2)).take(labels.astype(int)) & (labels > 0)
 
 
 def _person(photo: Photo, box: Box, size: Size) -> np.ndarray:
@@ -171,5 +171,5 @@ def _attached(odds: np.ndarray, anchors: np.ndarray, px_per_cm: float) -> np.nda
     count, labels = cv2.connectedComponents((opened > 0).view(np.uint8))
     anchored = np.bincount(labels[anchors], minlength=count) > px_per_cm**2
     anchored[0] = False
-    near = cv2.dilate(anchored[labels].view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    near = cv2.dilate(anchored.take(labels.astype(int)).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     return cv2.GaussianBlur(np.where(near, opened.clip(-1, 1), np.float32(-1)), (0, 0), 0.7)

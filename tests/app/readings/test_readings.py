@@ -92,7 +92,10 @@ def test_lab_headers(read, text):
 
 
 def test_ids_that_look_like_wavelengths_stay_ids(read):
-    assert read("id,L,a,b\n" + "".join(f"{n},60,10,15\n" for n in BANDS)).ids == list(map(str, BANDS))
+    rows = "".join(f"{n},60,10,15\n" for n in range(4000))
+    assert read("id,L,a,b\n" + rows).ids == list(map(str, range(4000)))
+    with pytest.raises(InputError, match="no header"):
+        read("id,X,Y,Z\n" + rows)
 
 
 @pytest.mark.parametrize(
