@@ -14,12 +14,12 @@ from model.shape.outline import LANDMARK_COUNT, OUTLINE, LandmarkModel, egg_norm
 from model.shape.raycast import Pinhole
 
 USUAL_DISTANCE_MM = 1000  # assumed when the focal length is unknown
-ITERATIONS = 6
+ITERATIONS = 5
 ACTIVE_SET_ROUNDS = 12
 # Neighbouring landmarks err together, so each counts for less than its own spread suggests.
-SPREAD_INFLATION = 1.5
+SPREAD_INFLATION = 3.0
 OUTLIER_SPREADS = 2.0
-EXPRESSION_DEVIATION = 0.25
+EXPRESSION_DEVIATION = 0.4
 HIDDEN_WEIGHT = 0.3  # for landmarks on the far side, which the detector guesses
 POSE_COUNT = 6
 

@@ -59,9 +59,7 @@ def principal_modes(head: HeadModel, factor: np.ndarray) -> np.ndarray:
     """The factor's strongest (K, V, 3) modes, none of which turns the face or moves the point between the eyes."""
     weights = vertex_weights(head)
     root = np.repeat(np.sqrt(weights), 3).astype(np.float32)
-    turns = np.cross(np.eye(3)[:, None], head.mean)
-    shifts = np.broadcast_to(np.eye(3)[:, None], turns.shape)
-    rigid = np.concatenate([turns, shifts]).reshape(6, -1).astype(np.float32)
+    rigid = rigid_motions(head.mean).reshape(6, -1)
     rows = factor.reshape(len(factor), -1).astype(np.float32)
     rows -= (rows * root) @ np.linalg.pinv(rigid * root) @ rigid
 
@@ -69,6 +67,13 @@ def principal_modes(head: HeadModel, factor: np.ndarray) -> np.ndarray:
     _, vectors = np.linalg.eigh((weighted @ weighted.T).astype(float))
     modes = (vectors[:, ::-1][:, :IDENTITY_MODES].T.astype(np.float32) @ rows).reshape(-1, *head.mean.shape)
     return centre_on_eyes(head, modes)
+
+
+def rigid_motions(shape: np.ndarray) -> np.ndarray:
+    """(6, V, 3): how vertices move in small turns about the axes, and in shifts along them."""
+    axes = np.eye(3, dtype=np.float32)[:, None]
+    turns = np.cross(axes, shape)
+    return np.concatenate([turns, np.broadcast_to(axes, turns.shape)])
 
 
 def centre_on_eyes(head: HeadModel, shapes: np.ndarray) -> np.ndarray:
