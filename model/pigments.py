@@ -19,6 +19,7 @@ from model.physics.tone import ita
 
 BAND_NOISE = 0.012  # in a band of reflectance 1, allowing for neighbouring bands erring together
 LAB_NOISE = 0.03
+FURTHEST_DEVIATION = 1.2  # of a tissue constant's log; beyond this the model would fit things that are not skin
 ROWS_AT_ONCE = 512
 
 
@@ -52,7 +53,7 @@ def _pigments(free: Tensor) -> tuple[Tensor, Tensor]:
 
 def _spectrum(free: Tensor) -> Tensor:
     """`free` holds the logs of melanin, of haemoglobin and of the tissue's deviations."""
-    return contact_reflectance(*_pigments(free), free[..., 2:])
+    return contact_reflectance(*_pigments(free), free[..., 2:].clamp(-FURTHEST_DEVIATION, FURTHEST_DEVIATION))
 
 
 def _fit(readings: np.ndarray, misfit: Callable[[Tensor, Tensor], Tensor]) -> PigmentFit:

@@ -71,15 +71,12 @@ class TorchModel(Model):
             return {name: values.cpu().numpy() for name, values in self.graphs[graph](**tensors).items()}
 
 
-def has_cuda() -> bool:
-    """Whether PyTorch can use a GPU. Without NVIDIA's driver the answer costs no import."""
+def _has_nvidia_driver() -> bool:
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return False
-    import torch
-
-    return torch.cuda.is_available()
+    return True
 
 
 def load_model(name: str | Path | None = None, device: str = "auto") -> Model:
@@ -92,8 +89,11 @@ def load_model(name: str | Path | None = None, device: str = "auto") -> Model:
         from model.hub import model_folder
 
         folder = model_folder(name)
-    if device != "cpu" and has_cuda():
-        return TorchModel(folder, "cuda")
+    if device == "cuda" or (device == "auto" and _has_nvidia_driver()):  # spares other machines a slow import
+        import torch
+
+        if torch.cuda.is_available():
+            return TorchModel(folder, "cuda")
     if device == "cuda":
         raise InputError("PyTorch finds no CUDA device")
     return OnnxModel(folder)

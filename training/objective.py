@@ -169,7 +169,7 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
 
 def feedback_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     """Masks that people corrected, and the melanin of a Lab value that they measured; NaN where they gave none."""
-    pixels = Pixels.draw(batch["shading_weight"])
+    pixels = Pixels.draw(batch["summed_up"])
     observed = pixels.read(batch["crop"])
     log_melanin = as_logs(solve(estimate, pixels, observed, observed))[:, 0].median(1).values
     measured = batch["log_melanin"]

@@ -18,7 +18,7 @@ FRESNEL = (0.4 / 2.4) ** 2
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 LIGHT_NAMES = ("A", "D", *(f"F{number}" for number in range(1, 13)))
-DAYLIGHT = np.float32([name == "D" for name in LIGHT_NAMES])
+DAYLIGHT = np.array([name == "D" for name in LIGHT_NAMES], np.float32)
 DAYLIGHT_RANGE_K = (4000.0, 25000.0)
 D65_K = 6504.0
 CAMERA_COMPONENTS = 6

@@ -6,6 +6,7 @@ from pathlib import Path
 from model.errors import InputError
 from training.data.batches import Examples
 from training.data.cache import cached_examples
+from training.data.feedback import feedback_examples
 from training.data.real import photo_example
 from training.data.rendered import rendered_example
 from training.people import is_test, photos_in
@@ -25,4 +26,5 @@ def gather(
     rendered = list(cached_examples(samples, rendered_example, side, cache).values())
     if renders and not rendered:
         raise InputError("the folders of renders hold no usable sample from `synth`")
-    return Examples(training, rendered), [file for file in labelled.values() if file not in training]
+    corrected = [file for folder in feedback for file in feedback_examples(folder, side, cache)]
+    return Examples(training, rendered, corrected), [file for file in labelled.values() if file not in training]
