@@ -1,8 +1,10 @@
 """Image files to upright sRGB pixels, and back."""
 
+import math
 import struct
 import warnings
 from functools import lru_cache
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,10 @@ EIGHT_BIT_OUTPUTS: dict[str, dict[str, Any]] = {
 # Per EXIF orientation: whether to swap rows and columns, then cv2.flip's code.
 TURNS = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}
 STRIP_ROWS = 256
+FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+MM_PER_INCH = 25.4
+RESOLUTION_UNITS_MM: dict[float, float] = {3: 10, 4: 1, 5: 0.001}  # by EXIF's code; the default is the inch
+PLAUSIBLE_FOCAL_PER_DIAGONAL = (0.2, 50)  # about 9 to 2000 mm on a full frame
 
 DAMAGED = "the image is cut off or damaged: copy or export it again"
 TOO_MANY_PIXELS = f"the image has more than {MAX_PIXELS // 10**6} megapixels: scale it down"
@@ -45,11 +51,13 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")  # huge and damaged files are refused below
 
 
-def read_pixels(path: Path) -> np.ndarray:
-    """(H, W, 3) upright sRGB, uint8 or uint16."""
+def read_pixels(path: Path, second_view: bool = False) -> tuple[np.ndarray, float | None]:
+    """(H, W, 3) upright sRGB, uint8 or uint16, and the focal length in pixels if the file gives it."""
     try:
-        _check_file(path)
-        return _read_raw(path) if path.suffix.lower() in RAW_SUFFIXES else _read_image(path)
+        check_file(path)
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"the file is larger than {MAX_BYTES // 10**6} MB: save it as a JPEG or scale it down")
+        return (_read_raw(path), None) if path.suffix.lower() in RAW_SUFFIXES else _read_image(path, second_view)
     except InputError:
         raise
     except PermissionError as error:
@@ -64,14 +72,27 @@ def read_pixels(path: Path) -> np.ndarray:
         raise InputError(DAMAGED) from error
 
 
-def _check_file(path: Path) -> None:
+def check_file(path: Path) -> None:
+    """Refuses what is missing, empty or no plain file."""
     if not path.is_file():
-        raise InputError("this is a folder or a device, not a photo" if path.exists() else "the file does not exist")
-    size = path.stat().st_size
-    if size == 0:
+        raise InputError("this is a folder or a device, not a file" if path.exists() else "the file does not exist")
+    if path.stat().st_size == 0:
         raise InputError("the file is empty")
-    if size > MAX_BYTES:
-        raise InputError(f"the file is larger than {MAX_BYTES // 10**6} MB: save it as a JPEG or scale it down")
+
+
+def has_second_view(path: Path) -> bool:
+    """Whether a readable file is an MPO with a second picture of the first one's size: not a thumbnail or gain map."""
+    if path.suffix.lower() in RAW_SUFFIXES:
+        return False
+    with Image.open(path, formats=FORMATS) as image:
+        if image.format != "MPO":
+            return False
+        first = image.size, image.mode
+        try:
+            image.seek(1)
+        except (OSError, EOFError, SyntaxError, ValueError, struct.error) as error:
+            raise InputError(DAMAGED) from error
+        return (image.size, image.mode) == first
 
 
 def _starts_like_a_photo(path: Path) -> bool:
@@ -96,8 +117,10 @@ def _read_raw(path: Path) -> np.ndarray:
         raise InputError("the raw file is cut off, or from a camera that is not supported: export a TIFF") from error
 
 
-def _read_image(path: Path) -> np.ndarray:
+def _read_image(path: Path, second_view: bool) -> tuple[np.ndarray, float | None]:
     with Image.open(path, formats=FORMATS) as image:
+        if second_view:
+            image.seek(1)
         _check_size(*image.size)
         if image.mode in ("F", "I", "LAB"):
             raise InputError("the image holds 32-bit or Lab values: export it as RGB with 8 or 16 bits per channel")
@@ -112,14 +135,33 @@ def _read_image(path: Path) -> np.ndarray:
         # Read last, because Pillow clears the tag of the formats that it turns while decoding.
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         inks = image.mode == "CMYK" and pixels.shape[2] == 4
+        focal_px = _focal_px(image)
     if inks:
-        return _upright(_convert_colour(pixels, profile, "cmyk"), orientation)
+        return _upright(_convert_colour(pixels, profile, "cmyk"), orientation), focal_px
     colour = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1].repeat(3, axis=2)
     if _colour_space(profile) == b"RGB " and not _is_srgb(profile):
         colour = _convert_colour(colour, profile, "rgb")
     if pixels.shape[2] in (2, 4):
         colour = _on_white(colour, pixels[..., -1:])
-    return _upright(colour, orientation)
+    return _upright(colour, orientation), focal_px
+
+
+def _focal_px(image: Image.Image) -> float | None:
+    """From the 35 mm equivalent, or else from the sensor's pixel pitch. Both survive resizing; neither, cropping."""
+    exif, tag = image.getexif().get_ifd(ExifTags.IFD.Exif), ExifTags.Base
+
+    def number(name: ExifTags.Base) -> float:
+        return float(exif[name]) if isinstance(exif.get(name), Real) else 0.0
+
+    diagonal_px = math.hypot(*image.size)
+    focal_per_diagonal = number(tag.FocalLengthIn35mmFilm) / FULL_FRAME_DIAGONAL_MM
+    recorded_diagonal_px = math.hypot(number(tag.ExifImageWidth), number(tag.ExifImageHeight))
+    if not focal_per_diagonal and recorded_diagonal_px:
+        unit_mm = RESOLUTION_UNITS_MM.get(number(tag.FocalPlaneResolutionUnit), MM_PER_INCH)
+        recorded_focal_px = number(tag.FocalLength) * number(tag.FocalPlaneXResolution) / unit_mm
+        focal_per_diagonal = recorded_focal_px / recorded_diagonal_px
+    shortest, longest = PLAUSIBLE_FOCAL_PER_DIAGONAL
+    return focal_per_diagonal * diagonal_px if shortest < focal_per_diagonal < longest else None
 
 
 def _is_deep(image: Image.Image) -> bool:

@@ -7,10 +7,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from model.image_files import PHOTO_SUFFIXES, read_pixels, write_pixels
+from model.image_files import PHOTO_SUFFIXES, has_second_view, read_pixels, write_pixels
 from model.srgb import to_8_bits, to_linear, to_srgb
 
-__all__ = ["PHOTO_SUFFIXES", "Box", "Photo", "Size", "load_photo", "to_linear", "to_srgb"]
+__all__ = ["PHOTO_SUFFIXES", "Box", "Photo", "Size", "load_photo", "load_views", "to_linear", "to_srgb"]
 
 Box = tuple[int, int, int, int]  # x0, y0, x1, y1 in the photo's pixels
 Size = tuple[int, int]  # width, height
@@ -24,9 +24,10 @@ MAX_SAMPLES = 16_000_000
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """Upright sRGB pixels, without metadata."""
+    """Upright sRGB pixels, with no metadata but the focal length."""
 
     pixels: np.ndarray  # (H, W, 3) uint8 or uint16
+    focal_px: float | None = None  # from EXIF; too short if the photo has been cropped since
 
     @property
     def size(self) -> Size:
@@ -77,4 +78,12 @@ def _resize(image: np.ndarray, size: Size | None) -> np.ndarray:
 
 def load_photo(path: Path | str) -> Photo:
     """Reads a photo file. An InputError gives the cause, and leaves it to the caller to name the file."""
-    return Photo(read_pixels(Path(path)))
+    return Photo(*read_pixels(Path(path)))
+
+
+def load_views(path: Path | str) -> list[Photo]:
+    """Like `load_photo`, with the second view too if the file is a stereo camera's MPO."""
+    views = [load_photo(path)]
+    if has_second_view(Path(path)):
+        views.append(Photo(*read_pixels(Path(path), second_view=True)))
+    return views
