@@ -19,11 +19,11 @@ class Anatomy:
 
     def __init__(self, view: View) -> None:
         x, y, z = view.rest
-        pixel_mm, forward = view.shot.pixel_mm, z - float(SKULL_CENTRE[2])
+        pixel_mm, forward = view.shot.pixel_mm, z - float(SKULL_CENTRE[2]) + 28 * ramp(y, -110, -160)
         # Unrolled like a cylinder, but stretched under the chin and over the crown, where a cylinder would smear.
-        inward = HEAD_RADIUS_MM - np.hypot(x, forward)
+        radius = np.hypot(x, forward).clip(max=HEAD_RADIUS_MM)
         stretch = 0.7 * (ramp(y, 50, 110) - ramp(y, -85, -120) * ramp(y, -260, -130))
-        self.skin = Chart(np.arctan2(x, forward) * HEAD_RADIUS_MM, y + stretch * inward.clip(0), pixel_mm)
+        self.skin = Chart(np.arctan2(x, forward) * radius.clip(50), y + stretch * (HEAD_RADIUS_MM - radius), pixel_mm)
         self.front = Chart(x, y, pixel_mm)
         self.sides = sides = Chart(np.abs(x), y, pixel_mm)  # both halves of the face, folded together
         self.facing = facing = ramp(z, -55, -20)

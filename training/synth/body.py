@@ -15,6 +15,7 @@ from training.synth.patterns import chance, pick, ramp
 
 NECK_PIVOT = np.array([0.0, -90.0, -95.0])
 NECK_AXIS_Z = -100.0
+ARCH_CENTRE, TEETH_FORWARD_MM = np.array([0.0, 0.0, -35.0]), 2.0
 PART_MATERIALS = {
     Part.SKIN: Material.SKIN,
     Part.LEFT_EYE: Material.EYE,
@@ -39,8 +40,16 @@ TORSO_RINGS = 20
 # The strength of each blend shape at an expression's fullest. A name without a side stands for both.
 EXPRESSIONS = {
     "neutral": {},
-    "smile": {"mouthSmile": 0.8, "cheekSquint": 0.4, "mouthDimple": 0.2},
-    "grin": {"mouthSmile": 1.0, "mouthUpperUp": 0.75, "mouthLowerDown": 0.6, "jawOpen": 0.16, "cheekSquint": 0.6},
+    "smile": {"mouthSmile": 0.8, "cheekSquint": 0.5, "eyeSquint": 0.2, "mouthDimple": 0.2},
+    "grin": {
+        "mouthSmile": 1.05,
+        "mouthUpperUp": 0.85,
+        "mouthLowerDown": 0.85,
+        "jawOpen": 0.16,
+        "mouthStretch": 0.3,
+        "cheekSquint": 0.7,
+        "eyeSquint": 0.35,
+    },
     "speech": {"jawOpen": 0.35, "mouthUpperUp": 0.4, "mouthLowerDown": 0.3, "mouthFunnel": 0.15},
     "frown": {"browDown": 0.8, "eyeSquint": 0.5, "mouthFrown": 0.5, "noseSneer": 0.3, "mouthPress": 0.4},
     "surprise": {"browInnerUp": 0.8, "browOuterUp": 0.7, "eyeWide": 0.6, "jawOpen": 0.3},
@@ -50,13 +59,14 @@ EXPRESSIONS = {
 def random_expression(rng: Generator, head: HeadModel, yaw_deg: float) -> np.ndarray:
     """Blend-shape weights. Most people keep their eyes toward the camera as they turn."""
     name = pick(rng, {"neutral": 38, "smile": 13, "grin": 32, "speech": 9, "frown": 5, "surprise": 3})
-    strength = rng.uniform(0.6, 1.05)
+    strength = rng.uniform(0.7, 1.05)
     wanted = {shape: strength * full * rng.uniform(0.75, 1.2) for shape, full in EXPRESSIONS[name].items()}
     sideways = rng.normal(0, 0.15) - np.clip(yaw_deg / 50, -0.7, 0.7) * chance(rng, 0.5)
     downward = rng.normal(0.08, 0.12)
     wanted |= {"eyeLookOutLeft": sideways, "eyeLookInRight": sideways, "eyeLookDown": downward}
     wanted |= {"eyeLookInLeft": -sideways, "eyeLookOutRight": -sideways, "eyeLookUp": -downward}
-    wanted.setdefault("eyeWide", rng.uniform(-0.2, 0.7) * (name != "grin"))
+    wanted.setdefault("eyeWide", rng.uniform(-0.3, 0.6) * (name != "grin"))
+    wanted.setdefault("eyeSquint", rng.uniform(-0.6, 0.6))
     wanted["eyeBlink"] = rng.uniform(0.3, 1.3) * chance(rng, 0.06)
     weights = [
         wanted.get(shape, wanted.get(shape.removesuffix("Left").removesuffix("Right"), 0.0))
@@ -106,13 +116,17 @@ def body_mesh(head: HeadModel, vertices: np.ndarray, build: float) -> Mesh:
     torso = grid_triangles(rings, closed=True)
     triangles = np.concatenate([head.triangles[kept], torso])
     materials = np.array([PART_MATERIALS[part] for part in Part])[head.triangle_parts[kept]]
+    normals, teeth = vertex_normals(whole, triangles), np.flatnonzero(head.parts == Part.TEETH)
+    # The arches are so thin that their own normals point at their edges.
+    normals[teeth] = normalise((head.mean[teeth] - ARCH_CENTRE) * [1, 0, 1])
+    whole[teeth, 2] += TEETH_FORWARD_MM
     marks = np.zeros_like(whole)
     marks[: len(vertices), 0], marks[: len(vertices), 1] = head.masks["lips"], head.masks["ears"]
     return Mesh(
         vertices=whole,
         triangles=triangles,
         materials=np.concatenate([materials, np.full(len(torso), Material.SKIN)]),
-        normals=vertex_normals(whole, triangles),
+        normals=normals,
         rest=_with_torso(head.mean, loop, 1.0),
         marks=marks,
     )
@@ -131,10 +145,10 @@ def collar(rng: Generator, head: HeadModel, body: Mesh) -> Mesh:
     return rings_mesh(rings, Material.CLOTH)
 
 
-def turn_torso(mesh: Mesh, rotation: np.ndarray) -> Mesh:
-    """Turn what lies below the neck, and twist the neck to follow."""
+def turn_torso(mesh: Mesh, rotation: np.ndarray, hunch_mm: float) -> Mesh:
+    """Turn and raise what lies below the neck, and let the neck follow."""
     share = ramp(mesh.rest[:, 1:2] + 0.6 * (mesh.rest[:, 2:] - NECK_AXIS_Z), -70, -160)
-    turned = (mesh.vertices - NECK_PIVOT) @ rotation.T + NECK_PIVOT
+    turned = (mesh.vertices - NECK_PIVOT) @ rotation.T + NECK_PIVOT + [0, hunch_mm, 0.4 * hunch_mm]
     return replace(
         mesh,
         vertices=mesh.vertices + share * (turned - mesh.vertices),

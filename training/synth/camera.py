@@ -20,7 +20,7 @@ def random_exposure_stops(rng: Generator, scene_luminance: float, face_luminance
     meter = pick(rng, {"incident": 45, "scene": 30, "face": 12, "any": 13})
     if meter == "any":
         return rng.uniform(-MAX_ERROR_STOPS, MAX_ERROR_STOPS)
-    stops = rng.normal(-0.1, 0.45)
+    stops = rng.normal(0.1, 0.5)
     if meter == "scene":
         stops += rng.uniform(0.3, 0.9) * np.log2(MID_GREY / scene_luminance)
     elif meter == "face":
@@ -30,9 +30,9 @@ def random_exposure_stops(rng: Generator, scene_luminance: float, face_luminance
 
 def random_white_balance(rng: Generator, light: np.ndarray, indoors: bool) -> np.ndarray:
     """(3,) gains that take out most of the light's colour. Lamplight is often left warm."""
-    spread = 0.05 if chance(rng, 0.55) else 0.18
-    warmth = rng.normal(0, spread) + (rng.exponential(0.25) if indoors and chance(rng, 0.5) else 0)
-    error = np.exp(min(warmth, 0.9) * WARM + rng.normal(0, 0.35 * spread) * GREEN)
+    spread = 0.06 if chance(rng, 0.5) else 0.22
+    warmth = rng.normal(0.35 * spread - 0.02, spread) + (rng.exponential(0.25) if indoors and chance(rng, 0.5) else 0)
+    error = np.exp(min(warmth, 0.9) * WARM + rng.normal(-0.2 * spread, 0.4 * spread) * GREEN)
     gains = error * light ** -rng.uniform(0.6, 1)
     return (gains / (LUMINANCE @ (gains * light))).astype(np.float32)
 
@@ -40,19 +40,19 @@ def random_white_balance(rng: Generator, light: np.ndarray, indoors: bool) -> np
 def _optics(rng: Generator, linear: np.ndarray) -> np.ndarray:
     """Defocus or shake, and veiling glare."""
     scale = max(1.0, len(linear) / 176) ** 0.5
-    linear = blur(linear, scale * (log_uniform(rng, 0.6, 1.7) if chance(rng, 0.22) else rng.uniform(0.25, 0.55)))
+    linear = blur(linear, scale * (log_uniform(rng, 0.6, 2.0) if chance(rng, 0.3) else rng.uniform(0.25, 0.55)))
     if chance(rng, 0.05):
         streak = np.zeros((7, 7), np.float32)
         dx, dy = rng.integers(-3, 4, 2).tolist()
         cv2.line(streak, (3 - dx, 3 - dy), (3 + dx, 3 + dy), (1,))
         linear = cv2.filter2D(linear, -1, streak / streak.sum())
-    glare = log_uniform(rng, 0.01, 0.08) if chance(rng, 0.15) else log_uniform(rng, 0.001, 0.012)
+    glare = log_uniform(rng, 0.01, 0.08) if chance(rng, 0.12) else log_uniform(rng, 0.0005, 0.008)
     return linear * (1 - glare) + glare * np.array(cv2.mean(linear)[:3], np.float32)
 
 
 def _noise(rng: Generator, linear: np.ndarray) -> np.ndarray:
     """Shot and read noise, mostly in luminance as a camera's own filtering leaves it."""
-    level = log_uniform(rng, 0.002, 0.03)
+    level = log_uniform(rng, 0.002, 0.022)
     grain = rng.standard_normal((*linear.shape[:2], 1), np.float32)
     blotches = rng.standard_normal((linear.shape[0] // 3 + 1, linear.shape[1] // 3 + 1, 3), np.float32)
     blotches = cv2.resize(blotches, linear.shape[1::-1], interpolation=cv2.INTER_LINEAR)
@@ -60,14 +60,18 @@ def _noise(rng: Generator, linear: np.ndarray) -> np.ndarray:
 
 
 def _tone_curve(rng: Generator, linear: np.ndarray) -> np.ndarray:
-    """None, or contrast about mid grey with a shoulder and a change of saturation."""
-    if chance(rng, 0.25):
+    """None, or contrast about mid grey with a toe, a shoulder and a change of saturation."""
+    if chance(rng, 0.17):
         return linear
-    contrast, shoulder = rng.triangular(0.9, 1.12, 1.45), rng.uniform(1.5, 5)
+    contrast, shoulder = rng.triangular(0.92, 1.12, 1.45), rng.uniform(1.5, 5)
+    if chance(rng, 0.6):
+        black = log_uniform(rng, 0.002, 0.02) * min(1.0, float(linear.mean()) / MID_GREY)
+        linear = linear * linear / (np.abs(linear) + 2 * black)
     steeper = MID_GREY * (linear.clip(1e-6) / MID_GREY) ** contrast
     curved = steeper * (1 + (steeper / 1.05) ** shoulder) ** (-1 / shoulder)
-    saturation = rng.normal(1.0, 0.09)
-    return cv2.transform(curved, mix(np.tile(LUMINANCE, (3, 1)), np.eye(3), saturation))
+    saturation = mix(np.tile(LUMINANCE, (3, 1)), np.eye(3), rng.normal(1.04, 0.13))
+    rosiness = np.outer([1, -0.3, rng.uniform(-0.4, 0.5)], [1, -1, 0]) * rng.normal(0.05, 0.07)  # Makers flatter skin.
+    return cv2.transform(curved, saturation + rosiness)
 
 
 def develop(rng: Generator, clean: np.ndarray) -> np.ndarray:

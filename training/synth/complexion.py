@@ -31,14 +31,14 @@ def random_complexion(rng: Generator, parts: Anatomy, ita_degrees: float, librar
     bare = rng.uniform(0.3, 0.7) if chance(rng, 0.18) else 1.0  # Foundation evens the skin out.
     fine_melanin, fine_blood, relief, shine = bare * _fine_pattern(rng, parts, library)
     melanin_map = melanin * np.exp(bare * _melanin_pattern(rng, parts) + fine_melanin)
-    melanin_map += bare * _spots(rng, parts) * (0.03 + 0.45 * melanin)
+    melanin_map += bare * _spots(rng, parts) * (0.035 + 0.35 * melanin)
     blood_map = blood * np.exp(bare * _blood_pattern(rng, parts) + fine_blood + _flushes(rng, parts))
-    blood_map += parts.lips * (log_normal(rng, 0.11, 0.4) + 0.8 * blood) * (1 + 0.3 * parts.lower_lip)
+    blood_map += parts.lips * (log_normal(rng, 0.075, 0.45) + 0.8 * blood) * (1 + 0.3 * parts.lower_lip)
     blood_map += 0.15 * ramp(parts.beyond_lids_mm, 1.2, -0.3)
 
     oily = rng.uniform(0, 1) * (parts.nose + 0.8 * parts.forehead + 0.5 * parts.cheeks + 0.4 * parts.chin).clip(0, 1)
     wet = parts.lower_lip * rng.uniform(0.1, 1.3)
-    gloss = log_normal(rng, 1.0, 0.25) * np.exp(shine + 0.3 * oily) * (1 - 0.25 * parts.neck)
+    gloss = log_normal(rng, 1.1, 0.3) * np.exp(shine + 0.3 * oily) * (1 - 0.25 * parts.neck)
     roughness = log_uniform(rng, 0.2, 0.5) * np.exp(0.15 * parts.neck - 0.45 * oily - 0.6 * wet)
     return Complexion(
         melanin=melanin_map.clip(*MELANIN_RANGE),
@@ -73,8 +73,8 @@ def _melanin_pattern(rng: Generator, parts: Anatomy) -> np.ndarray:
         (parts.forehead, 0.05, 0.09),
         (parts.cheeks, -0.05, 0.08),
         (parts.neck, 0.02, 0.12),
-        (parts.lips, 0.1, 0.15),
-        (parts.lower_lip, -0.25, 0.15),
+        (parts.lips, 0.05, 0.15),
+        (parts.lower_lip, -0.3, 0.18),
     ):
         pattern += region * rng.normal(mean, spread)
     if chance(rng, 0.1):
@@ -95,9 +95,9 @@ def _patch(rng: Generator, parts: Anatomy, radius_mm: float, ragged: np.ndarray)
 def _spots(rng: Generator, parts: Anatomy) -> np.ndarray:
     """Freckles, moles and larger marks; 1 is a plain freckle."""
     spots = np.zeros_like(parts.lips)
-    if chance(rng, 0.25):
+    if chance(rng, 0.17):
         density = (parts.cheeks + parts.nose + 0.6 * parts.forehead).clip(0, 1) * rng.uniform(0.5, 1.3)
-        spots += ramp(parts.skin.noise(rng, rng.uniform(1.3, 3.5)) + density, 1.5, 2.5) * rng.uniform(0.5, 1.6)
+        spots += ramp(parts.skin.noise(rng, rng.uniform(1.1, 2.6)) + density, 1.4, 3) * log_uniform(rng, 0.3, 1.4)
     ragged = 1 + parts.skin.noise(rng, log_uniform(rng, 4, 20)) * rng.uniform(0, 0.18)
     for _ in range(rng.geometric(0.22) - 1):
         radius_mm = log_uniform(rng, 0.5, 12.5)

@@ -1,6 +1,6 @@
 """One posed person with hair and props: all of a scene's geometry, in the head model's coordinates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from model.shape.raycast import RayCaster
 from training.synth import props
 from training.synth.body import body_mesh, collar, random_expression, turn_torso
 from training.synth.hair import Haircut, beard_mesh, hair_meshes, random_haircut
-from training.synth.mesh import Mesh, join, rotation
+from training.synth.mesh import Material, Mesh, join, rotation
 from training.synth.patterns import chance, pick
 
 
@@ -33,7 +33,7 @@ class Figure:
 def random_pose(rng: Generator) -> np.ndarray:
     """Yaw, pitch and roll in degrees, spread as in portraits."""
     yaw = rng.choice([rng.normal(0, 7), rng.uniform(-45, 45), rng.uniform(-80, 80)], p=[0.36, 0.46, 0.18])
-    return np.array([yaw, rng.normal(2, 8), rng.normal(0, 14 if chance(rng, 0.2) else 4)])
+    return np.array([yaw, rng.normal(4, 8), rng.normal(0, 14 if chance(rng, 0.2) else 4)])
 
 
 def random_figure(rng: Generator, head: HeadModel, pose_deg: np.ndarray, fineness: float = 1.0) -> Figure:
@@ -45,14 +45,17 @@ def random_figure(rng: Generator, head: HeadModel, pose_deg: np.ndarray, finenes
     haircut = random_haircut(rng)
     headwear = pick(rng, {"none": 90, "hat": 7, "scarf": 3})
     rim_mm = rng.uniform(32, 62) if headwear == "hat" else 1000.0
-    bearded = haircut.style in ("shaved", "short", "coiled") and headwear != "scarf" and chance(rng, 0.12)
+    bearded = haircut.style in ("shaved", "short", "coiled") and headwear != "scarf" and chance(rng, 0.09)
     collared = chance(rng, 0.4)
 
+    if headwear == "scarf":
+        ears = body.marks[body.triangles, 1].max(axis=1) > 0.1
+        body = replace(body, materials=np.where(ears, Material.HAT, body.materials))
     worn = [body, *[collar(rng, head, body)] * collared]
     if headwear == "scarf":
         worn.append(props.headscarf(rng, body))
     torso_deg = pose_deg * [rng.uniform(0.3, 1), 0.2, 0.3] + rng.normal(0, [8, 2, 2])
-    meshes = [turn_torso(join(worn), rotation(*pose_deg).T @ rotation(*torso_deg))]
+    meshes = [turn_torso(join(worn), rotation(*pose_deg).T @ rotation(*torso_deg), rng.uniform(0, 18))]
     if headwear == "hat":
         meshes.append(props.hat(rng, body, rim_mm))
     if chance(rng, 0.18):

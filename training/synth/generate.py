@@ -10,8 +10,9 @@ from training.synth.complexion import random_complexion
 from training.synth.figure import random_figure, random_pose
 from training.synth.library import Library
 from training.synth.lights import random_lighting
-from training.synth.render import Stage, photograph
+from training.synth.render import photograph
 from training.synth.sample import Sample
+from training.synth.stage import Stage
 from training.synth.surface import dress
 from training.synth.view import look, random_shot
 

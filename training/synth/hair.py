@@ -21,14 +21,14 @@ HAIRLINE_MM = np.array([66, 66, 58, 34, 14, -12, -12, 10, 10, -10, -55, -65])
 FOREHEAD = np.array([1, 1, 0.8, 0.3, 0, 0, 0, 0, 0, 0, 0, 0])
 TEMPLES = np.array([0.2, 0.6, 1, 0.5, 0, 0, 0, 0, 0, 0, 0, 0])
 SIDEBURNS = np.array([0, 0, 0, 0, 0.3, 1, 1, 0, 0, 0, 0, 0])
-LENGTH_MM = {"short": (15, 75), "tied": (90, 150), "bob": (110, 210), "long": (220, 380)}
+LENGTH_MM = {"short": (15, 75), "tied": (90, 150), "bob": (130, 230), "long": (240, 400)}
 
 
 @dataclass(frozen=True, eq=False)
 class Haircut:
     style: str  # shaved, coiled, or one of LENGTH_MM
     hairline_mm: np.ndarray  # heights at HAIRLINE_DEG
-    bald_above_mm: float
+    bald_above_mm: float = 1000.0
 
     def scalp_mm(self, rest: np.ndarray) -> np.ndarray:
         """How far (3, ...) points of the mean head lie inside the hair; negative outside."""
@@ -42,7 +42,9 @@ def random_haircut(rng: Generator) -> Haircut:
     cropped = style in ("shaved", "short")
     receding_mm = rng.exponential(9) if cropped else rng.uniform(-12, 2)
     hairline = HAIRLINE_MM + FOREHEAD * rng.uniform(-12, 12) + TEMPLES * receding_mm + SIDEBURNS * rng.uniform(-15, 12)
-    return Haircut(style, hairline, rng.uniform(30, 70) if cropped and chance(rng, 0.14) else 1000.0)
+    if cropped and chance(rng, 0.14):
+        return Haircut(style, hairline + 60 * FOREHEAD, bald_above_mm=rng.uniform(30, 70))
+    return Haircut(style, hairline)
 
 
 def beard_zone(rest: np.ndarray) -> np.ndarray:
@@ -118,14 +120,16 @@ def _grow(rng: Generator, skull: _Skull, roots: np.ndarray, style: str, volume_m
     height_mm = 1.5 + volume_mm * (0.7 * rng.random((count, 1)) + 0.2 * (locks[:, :1] + 1.5).clip(0) + 0.7 * stray)
     height_mm *= 0.3 + 0.7 * ramp(roots[:, 1:2], -10, 70)
     fringe_mm = rng.uniform(8, 50) + 4 * locks[:, 1:2] + rng.normal(0, 3, (count, 1)) - 90 * stray * (style != "short")
-    opening_mm, mess = rng.uniform(48, 68), log_uniform(rng, 0.04, 0.3)
-    fall = 0.003 if style == "tied" else 0.016
+    opening_mm, mess = rng.uniform(54, 70), log_uniform(rng, 0.04, 0.3)
+    fall = {"tied": 0.003, "short": 0.016}.get(style, 0.03)
     heading = normalise(_comb(rng, roots, style)) + mess * (locks + rng.normal(0, 0.3 + 2 * stray, (count, 3)))
     points = [roots]
     for segment in range(1, SEGMENTS + 1):
         here, step_mm = points[-1], length_mm * (0.5 + segment / (SEGMENTS + 1)) / SEGMENTS
         outward = normalise(here - SKULL_CENTRE)
         heading = normalise(heading) + step_mm * fall * np.array([0, -1, 0])
+        hanging = ramp(here[:, 1:2], 20, -40) * (style in ("bob", "long"))
+        heading += hanging * (np.array([0, -1.5, 0]) - 0.25 * outward * [1, 0, 0.5] + mess * locks)
         into = (heading * outward).sum(axis=1, keepdims=True)
         heading = normalise(heading - outward * np.where(outward[:, 1:2] > 0, into, np.minimum(into, 0)))
         there = here + heading * step_mm
@@ -134,7 +138,7 @@ def _grow(rng: Generator, skull: _Skull, roots: np.ndarray, style: str, volume_m
         lying = skull.radius(outward) + height_mm * min(1.0, 0.3 + segment / 3)
         held = (outward[:, 1:2] > -0.1) | (style in ("tied", "short"))
         there = SKULL_CENTRE + outward * np.where(held, lying, np.maximum(distance, lying))
-        over_face = (np.abs(there[:, :1]) < opening_mm) & (there[:, 2:] > -45) & (there[:, 1:2] < fringe_mm)
+        over_face = (np.abs(there[:, :1]) < opening_mm) & (there[:, 2:] > -40) & (there[:, 1:2] < fringe_mm)
         allowed = ((here[:, 1:2] - fringe_mm) / np.maximum(here[:, 1:2] - there[:, 1:2], 1e-3)).clip(0, 1)
         points.append(here + (there - here) * np.where(over_face, allowed, 1))
         length_mm = length_mm * ~over_face
@@ -147,15 +151,15 @@ def _ribbons(rng: Generator, strands: np.ndarray, outward: np.ndarray, width_mm:
     """Tapering strips along (N, P, 3) strands that face `outward` and have (N,) brightness."""
     count, length = strands.shape[:2]
     along = normalise(np.gradient(strands, axis=1))
-    facing = normalise(outward + rng.normal(0, 0.3, (count, 1, 3)))
-    half_width = width_mm / 2 * rng.uniform(0.15, 1.4, (count, 1, 1)) * (1 - np.linspace(0, 1, length) ** 2)[:, None]
+    facing = normalise(outward + rng.normal(0, 0.5, (count, 1, 3)))
+    half_width = width_mm / 2 * rng.uniform(0.15, 1.4, (count, 1, 1)) * (1 - np.linspace(0, 1, length) ** 4)[:, None]
     half_width[:, 0] *= 0.5
     side = normalise(np.cross(along, facing)) * half_width
     vertices = np.stack([strands - side, strands + side], axis=2).reshape(-1, 3)
-    normals = normalise(outward + 0.4 * facing)
+    normals = normalise(outward + 0.25 * facing)
     normals = normalise(normals - along * (normals * along).sum(axis=2, keepdims=True))
     marks = np.zeros((count, length, 2, 3))
-    marks[..., 2] = tone[:, None, None] + rng.normal(0, 0.8, (count, 1, 2))
+    marks[..., 2] = tone[:, None, None] + rng.normal(0, 0.6, (count, 1, 2))
     triangles = grid_triangles(np.arange(len(vertices)).reshape(count, length, 2))
     materials = np.full(len(triangles), Material.HAIR)
     return Mesh(vertices, triangles, materials, normals.repeat(2, 1).reshape(-1, 3), vertices, marks.reshape(-1, 3))
@@ -192,7 +196,7 @@ def hair_meshes(rng: Generator, body: Mesh, cut: Haircut, covered_above_mm: floa
     if cut.style == "short":
         kept = [0, 2, 5, 7]
         return [_ribbons(rng, strands[:, kept], outward[:, kept], 3.2 / fineness, tone)]
-    meshes = [_ribbons(rng, strands, outward, 4.2 / fineness, tone)]
+    meshes = [_ribbons(rng, strands, outward, 5 / fineness, tone)]
     if cut.style != "tied" and chance(rng, 0.22):
         places = strands[:, 2::2].reshape(-1, 3)
         places = places + 5 * _swirl(rng, places, 12)

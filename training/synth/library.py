@@ -19,6 +19,7 @@ from model.face.mask import skin_mask
 from model.face.mesh import MESH_POINTS
 from model.face.networks import INPUT_PX, run_person
 from model.face.regions import face_parts
+from model.face.window import brightened
 from model.photo import Photo, load_photo, to_linear
 from model.physics.constants import LUMINANCE
 from model.shape.head import HeadModel
@@ -28,11 +29,12 @@ from training.synth.patterns import Chart, blur, ramp
 MAX_PHOTOS = 2000
 SCENE_PX = INPUT_PX["person"]
 MIN_SWATCH_PX = 22
+PLAIN_BELOW = 16  # standard deviation in bytes; plain backdrops are drawn, not harvested
 # A face's pattern is a frontal picture of the mean head, centred this far up it.
 PATTERN_SHAPE, PATTERN_TEXEL_MM, PATTERN_CENTRE_MM = (256, 208), 0.75, -28.0
 MIN_PX_PER_CM, MAX_ASYMMETRY = 9.0, 0.12
 LOG_MELANIN_PER_LOG_LUMINANCE = -1.5
-LOG_BLOOD_PER_REDNESS = 4.5
+LOG_BLOOD_PER_REDNESS, MAX_BLOOD_SPREAD = 4.5, 0.11
 NOSE_TIP, RIGHT_EDGE, LEFT_EDGE, MESH_TOP, CHIN = 1, 234, 454, 10, 152
 
 
@@ -72,14 +74,14 @@ def harvest(paths: Iterable[Path], head: HeadModel, skipped: Callable[[str], Non
 def _harvest_scene(library: Library, photo: Photo, face: Face) -> None:
     box, size = (0, 0, *photo.size), (SCENE_PX, SCENE_PX)
     picture = photo.srgb_u8(box, size)
-    person = run_person(picture)
+    person = run_person(brightened(picture))
     canvas = Canvas(face, box, size)
     if canvas.px_per_cm > SCENE_PX / 30:
         return  # A close-up shows nothing but the face.
     skin = skin_mask(photo, face, box, size) > 0.2
     worn = (person > 0.8) & ~skin
     hidden = (blur(person, 4) > 0.08) | skin
-    if hidden.mean() < 0.75:
+    if hidden.mean() < 0.75 and picture[~hidden].std(axis=0).mean() > PLAIN_BELOW:
         library.backgrounds.append(_mirror_into(picture, hidden))
     rows = np.arange(SCENE_PX)[:, None]
     cloth = _largest_square(picture, worn & (rows > canvas.points[CHIN, 1] + 4 * canvas.px_per_cm))
@@ -95,7 +97,8 @@ def _mirror_into(picture: np.ndarray, hole: np.ndarray) -> np.ndarray:
     """Fill a hole with the mirror image of what lies around it."""
     nearest = distance_transform_edt(hole, return_distances=False, return_indices=True)
     rows, columns = (2 * nearest - np.indices(hole.shape)).clip(0, len(hole) - 1)
-    return picture[tuple(nearest[:, rows, columns])]
+    filled = picture[tuple(nearest[:, rows, columns])]
+    return np.where(hole[..., None], blur(filled, 2.5), picture)
 
 
 def _largest_square(picture: np.ndarray, within: np.ndarray) -> np.ndarray | None:
@@ -144,7 +147,11 @@ def _harvest_face(library: Library, photo: Photo, face: Face, head: HeadModel) -
     if bare[around_eyes].mean() < 0.93 or np.quantile(np.abs(fine[around_eyes]), 0.98) > 0.27:
         return  # Glasses or hair are in the way.
     weights = ramp(blur(bare, 2.5), 0.75, 1) * ramp(sides.distance(7, -46, 16, 8), 0.7, 1.6)
-    library.skin.append(_skin_pattern(np.log(linear + 0.004), level, weights).astype(np.float16))
+    pattern = _skin_pattern(np.log(linear + 0.004), level, weights)
+    # The mesh has its own outline and nose, and with them their shading and highlights.
+    inside = ramp(blur((places[..., 0] > -9).astype(np.float32), 10), 0.7, 1)
+    pattern[..., 2:] *= (inside * (1 - 0.8 * ramp(sides.distance(0, -20, 17, 34), 1.4, 0.7)))[..., None]
+    library.skin.append(pattern.astype(np.float16))
     darkness = (1 - np.exp(level - _local_mean(level, weights, 7)) - 0.08).clip(0)
     darkness *= ramp(blur(brows, 3.5), 0.03, 0.3) * ramp(chart.up, 6, 10)
     fullest = np.quantile(darkness[brows > 0.5], 0.9) if (brows > 0.5).any() else 0
@@ -157,10 +164,11 @@ def _skin_pattern(log_rgb: np.ndarray, level: np.ndarray, weights: np.ndarray) -
     detail = (level - _local_mean(level, weights, 4.5)).clip(-0.5, 0.4) * weights
     down, across = np.gradient(blur(detail, 0.8))
     xx, yy, xy = (blur(product, 3.5) for product in (across * across, down * down, across * down))
-    lined = ramp(np.hypot(xx - yy, 2 * xy) / (xx + yy + 1e-6), 0.25, 0.6)
+    lined = ramp(np.hypot(xx - yy, 2 * xy) / (xx + yy + 1e-6), 0.35, 0.75)
     spots = detail * (1 - lined)
     redness = log_rgb @ np.array([1, -2, 1], np.float32)  # Melanin and shading leave this nearly unchanged.
     redness = _local_mean(redness, weights, 1.5) - _local_mean(redness, weights, 25)
     blood = (LOG_BLOOD_PER_REDNESS * redness).clip(-0.7, 0.9) * weights
+    blood *= min(1.0, MAX_BLOOD_SPREAD / (blood.std() + 1e-6))  # More than this is the camera's colour noise.
     melanin = LOG_MELANIN_PER_LOG_LUMINANCE * np.minimum(spots, 0.4 * spots)
     return np.stack([melanin, blood, detail * lined, 3 * detail], axis=-1)

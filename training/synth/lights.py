@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from model.physics.constants import FRESNEL
 from training.synth.patterns import Chart, chance, log_uniform, pick, silhouette
-from training.synth.shadows import Shadows
+from training.synth.stage import Stage
 from training.synth.view import TARGET, View
 
 MAIN, FILL, BOUNCE = range(3)  # which spectrum a lamp has
@@ -41,9 +41,9 @@ def random_lighting(rng: Generator) -> Lighting:
     setting = pick(rng, {"studio": 27, "flash": 11, "sun": 12, "overcast": 16, "window": 16, "room": 18})
     side, uniform = rng.choice([-1, 1]), rng.uniform
     if setting == "studio":
-        key = Lamp(rng.normal(0, 25), uniform(5, 40), log_uniform(rng, 0.15, 0.7), 1)
+        key = Lamp(rng.normal(0, 32), uniform(0, 40), log_uniform(rng, 0.15, 0.7), 1)
         others = [
-            Lamp(-key.azimuth_deg + rng.normal(0, 25), uniform(-10, 25), uniform(0.3, 0.8), uniform(0, 0.9), FILL)
+            Lamp(-key.azimuth_deg + rng.normal(0, 25), uniform(-10, 25), uniform(0.3, 0.8), uniform(0.1, 1), FILL)
         ]
         ambient = log_uniform(rng, 0.05, 0.7)
     elif setting == "flash":
@@ -106,12 +106,15 @@ def _highlight(
 
 
 def illuminate(
-    rng: Generator, view: View, shadows: Shadows, lighting: Lighting, normals: np.ndarray, roughness: np.ndarray
+    rng: Generator, stage: Stage, lighting: Lighting, normals: np.ndarray, roughness: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(3, H, W) diffuse and specular shading, one map for each spectrum. `normals` holds the skin's fine bumps."""
+    view, shadows = stage.view, stage.shadows
     diffuse, specular = np.zeros((2, 3, *view.filled.shape), np.float32)
     eye = view.shot.rotation[2]
     key = lighting.lamps[0]
+    # Most eyes lie deeper than the head model's, and lose more of the light that does not come from straight ahead.
+    sockets = stage.parts.around_eyes * -rng.exponential(0.2 if lighting.setting == "studio" else 0.9)
     shaded = chance(rng, 0.3)
     outside = _outside_shadow(rng, view, key.direction @ view.shot.to_room) if shaded else np.float32(1)
     spill = 1 - (1 - outside) * rng.uniform(0, 0.9) * chance(rng, 0.5)  # A near thing dims the other lights too.
@@ -121,10 +124,11 @@ def illuminate(
         if lamp is key and lighting.setting not in ("sun", "overcast"):
             nearer_mm = np.tensordot(direction, view.points, 1).clip(-300, 300)
             light *= np.exp(nearer_mm * (rng.uniform(0, 3) / LENGTH_OF_FALL_OFF_MM))
+        light *= np.exp(sockets * min(1.0, 1 - float(direction[2])))
         light *= _irradiance(np.tensordot(direction, view.normals, 1), lamp.radius_rad)
         diffuse[lamp.spectrum] += light
         specular[lamp.spectrum] += light * _highlight(normals, roughness, direction, eye, lamp.radius_rad)
-    ambient = lighting.ambient * shadows.openness * spill
+    ambient = lighting.ambient * shadows.openness * spill * np.exp(0.4 * sockets)
     diffuse[FILL] += ambient
     # A rough surface never reaches the mirror's reflectance at grazing angles.
     specular[FILL] += ambient * shadows.openness * _fresnel(0.3 + 0.7 * np.tensordot(eye, normals, 1).clip(0, 1))

@@ -6,12 +6,12 @@ from numpy.random import Generator
 from model.photo import to_linear
 from training.synth.anatomy import EYE_CENTRE_MM, IRIS_MM, Anatomy
 from training.synth.library import Library
-from training.synth.patterns import Chart, chance, colour, log_normal, log_uniform, mix, pick, ramp, silhouette
+from training.synth.patterns import Chart, blur, chance, colour, log_normal, log_uniform, mix, pick, ramp, silhouette
 
-SCLERA_LUMINANCE, TEETH_LUMINANCE = 0.55, 0.55
-BRIGHTNESS_SPREAD = 0.17  # of their logarithms
+SCLERA_LUMINANCE, TEETH_LUMINANCE = 0.48, 0.64
+BRIGHTNESS_SPREAD = 0.18  # of their logarithms
 TOOTH_EDGES_MM = (0, 8.5, 15, 21, 25.5, 29, 32, 40)
-BITE_MM = -72.0
+BITE_MM = -74.5
 HAIR = {  # albedo: odds
     (0.012, 0.010, 0.010): 36,
     (0.035, 0.022, 0.015): 25,
@@ -22,7 +22,7 @@ HAIR = {  # albedo: odds
     (0.180, 0.175, 0.170): 5,
     (0.520, 0.500, 0.470): 4,
 }
-IRIS = {(0.025, 0.013, 0.008): 55, (0.09, 0.045, 0.018): 20, (0.11, 0.11, 0.06): 10, (0.11, 0.16, 0.21): 15}
+IRIS = {(0.018, 0.01, 0.007): 58, (0.06, 0.03, 0.013): 22, (0.08, 0.08, 0.045): 8, (0.09, 0.12, 0.16): 12}
 
 
 def any_colour(rng: Generator) -> np.ndarray:
@@ -50,7 +50,7 @@ def _from_photo(rng: Generator, chart: Chart, picture: np.ndarray, texel_mm: flo
 
 
 def cloth(rng: Generator, chart: Chart, library: Library) -> np.ndarray:
-    if library.cloth and chance(rng, 0.55):
+    if library.cloth and chance(rng, 0.5):
         swatch = library.cloth[rng.integers(len(library.cloth))]
         return _from_photo(rng, chart, swatch, rng.uniform(1.5, 4)) * rng.uniform(0.7, 1.0) + 0.008
     albedo = any_colour(rng)
@@ -72,7 +72,8 @@ def backdrop(rng: Generator, chart: Chart, library: Library) -> np.ndarray:
     gain = log_normal(rng, 1.0, 0.5)
     if library.backgrounds and chance(rng, 0.92):
         place = library.backgrounds[rng.integers(len(library.backgrounds))]
-        return gain * _from_photo(rng, chart, place, rng.uniform(1.2, 2.6))
+        defocused = blur(place, log_uniform(rng, 0.4, 3))
+        return gain * _from_photo(rng, chart, defocused, rng.uniform(1.0, 2.2))
     scene, softness_mm = any_colour(rng) + 0.05, log_uniform(rng, 1, 14)
     for _ in range(4):
         across, up = rng.normal(0, 100, 2).tolist()
@@ -85,9 +86,9 @@ def eyes(rng: Generator, parts: Anatomy, where: tuple[np.ndarray, ...]) -> np.nd
     """(3, N) at these pixels: an off-white sclera that reddens toward the corners, an iris and a pupil."""
     x, y, edge_mm = parts.sides.across[where] - EYE_CENTRE_MM, parts.sides.up[where], 0.3 + 0.45 * parts.sides.pixel_mm
     radius_mm, iris_mm, pupil_mm = np.hypot(x, y), rng.normal(IRIS_MM, 0.25), rng.uniform(1.3, 2.8)
-    red, yellow = rng.normal(0.1, 0.06), rng.normal(0.1, 0.08)
+    red, yellow = rng.normal(0.04, 0.06), rng.normal(0.04, 0.08)
     sclera = log_normal(rng, SCLERA_LUMINANCE, BRIGHTNESS_SPREAD) * colour(1 + red, 1 - 0.25 * red, 1 - yellow)[..., 0]
-    sclera = sclera * mix(np.float32(1), colour(0.9, 0.55, 0.5)[..., 0], ramp(radius_mm, 7, 15) * rng.uniform(0.3, 1))
+    sclera = sclera * mix(np.float32(1), colour(0.9, 0.55, 0.5)[..., 0], ramp(radius_mm, 7, 15) * rng.uniform(0.1, 1))
     fibres = 1 + 0.2 * np.sin(np.arctan2(y, x) * 17) * np.sin(np.arctan2(y, x) * 7) * min(1, 0.3 / edge_mm)
     iris = colour(*pick(rng, IRIS))[..., 0] * log_normal(rng, 1, 0.3) * fibres
     iris = iris * (1 - 0.6 * ramp(radius_mm, iris_mm - 1.8, iris_mm))
@@ -98,18 +99,18 @@ def eyes(rng: Generator, parts: Anatomy, where: tuple[np.ndarray, ...]) -> np.nd
 def teeth(rng: Generator, parts: Anatomy, where: tuple[np.ndarray, ...]) -> np.ndarray:
     """(3, N) at these pixels: ivory, with gaps, and gums above and below."""
     x, y = parts.sides.across[where], parts.sides.up[where]
-    yellow = rng.uniform(0.12, 0.42)
-    ivory = log_normal(rng, TEETH_LUMINANCE, BRIGHTNESS_SPREAD) * colour(1 + 0.45 * yellow, 0.98, 1 - yellow)[..., 0]
+    yellow = rng.uniform(0.03, 0.3)
+    ivory = log_normal(rng, TEETH_LUMINANCE, BRIGHTNESS_SPREAD) * colour(1 + 0.35 * yellow, 0.98, 1 - yellow)[..., 0]
     tooth = np.interp(x * np.where(y < BITE_MM, 1.4, 1), TOOTH_EDGES_MM, np.arange(len(TOOTH_EDGES_MM)))
     between = np.cos(np.pi * tooth).astype(np.float32) ** 8
     enamel = ivory.clip(max=0.9) * (1 - between * rng.uniform(0.15, 0.5)) * (1 - 0.45 * ramp(x, 12, 30))
-    gum = ramp(np.abs(y - BITE_MM) + 2.5 * between, 10.5, 12.5)
+    gum = ramp(np.abs(y - BITE_MM) + 2.5 * between, 10, 12)
     return mix(enamel, colour(0.4, 0.13, 0.12)[..., 0], gum)
 
 
 def cosmetic(rng: Generator) -> np.ndarray:
     """Lipstick or eye shadow: mostly reds, pinks and browns."""
-    if chance(rng, 0.15):
+    if chance(rng, 0.06):
         return any_colour(rng)
     green = log_uniform(rng, 0.05, 0.4)
     return colour(1, green, green * rng.uniform(0.8, 1.6)) * rng.uniform(0.15, 0.55)

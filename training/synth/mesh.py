@@ -21,6 +21,9 @@ class Material(IntEnum):
     HAND = 8
 
 
+WET = [Material.EYE, Material.TEETH, Material.MOUTH]
+
+
 @dataclass(frozen=True, eq=False)
 class Mesh:
     vertices: np.ndarray  # (V, 3) mm

@@ -12,32 +12,18 @@ from model.physics.constants import LUMINANCE
 from model.physics.skin import contact_reflectance
 from model.physics.tone import ita
 from training.synth import camera, materials
-from training.synth.anatomy import Anatomy
 from training.synth.library import Library
 from training.synth.lights import Lighting, illuminate
-from training.synth.mesh import rotation_angles
+from training.synth.mesh import WET, Material, rotation_angles
 from training.synth.patterns import Chart, blur, chance, log_normal, log_uniform, mix, silhouette
 from training.synth.sample import Sample
-from training.synth.shadows import Shadows
 from training.synth.spectra import Spectra, light_tables, random_spectra, render_skin
+from training.synth.stage import Stage
 from training.synth.surface import Surface
 from training.synth.view import View
 
 SCATTER_MM = 2.5  # how far red light travels under the surface
 WELL_LIT_QUANTILE = 0.7
-
-
-@dataclass(frozen=True, eq=False)
-class Stage:
-    """All that the colourings of one ray cast share."""
-
-    view: View
-    parts: Anatomy
-    shadows: Shadows
-
-    @classmethod
-    def of(cls, view: View) -> "Stage":
-        return cls(view, Anatomy(view), Shadows(view))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +49,14 @@ def _bumped_normals(rng: Generator, stage: Stage, surface: Surface) -> np.ndarra
 def _glow(stage: Stage, surface: Surface, direct: np.ndarray, passed_on: float, softness: float) -> np.ndarray:
     """Reddened light: what spreads under the surface from lit skin to shaded skin, and what skin throws on skin."""
     view = stage.view
-    weights = view.cover[0] + 1e-3
+    weights = view.cover[Material.SKIN] + 1e-3
     sigma_px = SCATTER_MM / view.shot.pixel_mm
     near, wide = (blur(direct * weights, sigma) / blur(weights, sigma) for sigma in (sigma_px, 2.5 * sigma_px))
     spread = softness * (0.04 + passed_on) ** 0.5 * (near - direct) * surface.skin
     thrown = (
         1.6 * passed_on * (1 - stage.shadows.openness) * (wide + 0.3 * direct[stage.parts.cheeks_and_forehead].mean())
     )
-    return spread + thrown * view.cover[:4].sum(axis=0)
+    return spread + thrown * (view.cover[Material.SKIN] + 0.35 * view.cover[WET].sum(axis=0))
 
 
 def _thing_in_front(rng: Generator, view: View, library: Library) -> tuple[np.ndarray, np.ndarray] | None:
@@ -107,7 +93,7 @@ def photograph(
     tables, colours = light_tables(spectra)
 
     normals = _bumped_normals(shading_rng, stage, surface)
-    diffuse, specular = illuminate(shading_rng, view, stage.shadows, lighting, normals, surface.roughness)
+    diffuse, specular = illuminate(shading_rng, stage, lighting, normals, surface.roughness)
     glow = _glow(stage, surface, diffuse.sum(axis=0), passed_on, shading_rng.uniform(0.4, 1.1))
     metered = held.metered if held else float(np.quantile((diffuse.sum(axis=0) + glow)[face], WELL_LIT_QUANTILE))
     diffuse = np.concatenate([diffuse, glow[None]]) * (surface.dimming / metered)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from training.synth.mesh import Material
+from training.synth.mesh import WET
 from training.synth.patterns import blur
 from training.synth.view import View
 
@@ -30,7 +30,7 @@ class Shadows:
         self._starts = view.points.reshape(3, -1).T + LIFT_MM * self._normals
         pixels = np.arange(view.filled.size).reshape(view.filled.shape)
         self._coarse_shape = pixels[::2, ::2].shape
-        self._fine = np.flatnonzero(view.cover[[Material.EYE, Material.TEETH, Material.MOUTH]].sum(axis=0) > 0.3)
+        self._fine = np.flatnonzero(view.cover[WET].sum(axis=0) > 0.3)
         probes = np.concatenate([pixels[::2, ::2].ravel(), self._fine])
         self._directions = _spread_directions(DIRECTIONS) @ view.shot.to_room
         self._facing = (self._directions @ self._normals[probes].T).clip(0) * (view.filled.ravel()[probes] > 0)

@@ -105,7 +105,7 @@ def _facial_hair(
     surface.cover(brows * rng.triangular(0.45, 0.95, 1), hair**1.15 * rng.uniform(0.4, 1), 0.4, 0.5, Label.HAIR)
 
     long_haired = view.figure.haircut.style in ("tied", "bob", "long")
-    odds = {"none": 400 if long_haired else 40, "stubble": 35, "full": 10, "goatee": 8, "moustache": 7}
+    odds = {"none": 500 if long_haired else 45, "stubble": 36, "full": 7, "goatee": 6, "moustache": 6}
     kind = "full" if view.figure.bearded else pick(rng, odds)
     if kind == "none":
         return
@@ -155,7 +155,7 @@ def _strands(rng: Generator, view: View, library: Library) -> np.ndarray:
     level = view.marks[2] * rng.uniform(0.25, 0.55)
     if library.hair:
         chart = Chart(view.points[0], view.points[1], view.shot.pixel_mm)
-        level += 0.7 * chart.sample(library.hair[rng.integers(len(library.hair))], 2.0)
+        level += 0.45 * chart.sample(library.hair[rng.integers(len(library.hair))], 2.0)
     return np.exp(level)
 
 
@@ -173,9 +173,9 @@ def _other_meshes(
 
     eye, tooth = np.nonzero(cover[Material.EYE]), np.nonzero(cover[Material.TEETH])
     albedo = np.zeros_like(surface.other)
-    lash_shade = blur(cover[Material.SKIN] * parts.above_eye, max(0.5, 1.2 / view.shot.pixel_mm))[eye]
-    albedo[:, *eye] = materials.eyes(rng, parts, eye) * (1 - rng.uniform(0.4, 0.9) * lash_shade)
-    add(Material.EYE, albedo, 1.0, CORNEA_ROUGHNESS)
+    lash_shade = blur(cover[Material.SKIN] * parts.above_eye, max(0.5, 1.6 / view.shot.pixel_mm))[eye]
+    albedo[:, *eye] = materials.eyes(rng, parts, eye) * np.exp(-log_uniform(rng, 0.6, 3) * lash_shade)
+    add(Material.EYE, albedo, 0.8, CORNEA_ROUGHNESS)
     if cover[Material.TEETH].any():
         albedo[:, *tooth] = materials.teeth(rng, parts, tooth)
         add(Material.TEETH, albedo, 1.2, 0.18)
@@ -188,7 +188,7 @@ def _other_meshes(
         strands = _strands(rng, view, library)
         add(Material.HAIR, hair * strands, strands * log_uniform(rng, 0.25, 0.9), rng.uniform(0.25, 0.45))
     if cover[Material.FRAME].any():
-        add(Material.FRAME, materials.any_colour(rng) * (0.1 if chance(rng, 0.5) else 0.8), 1.5, 0.15)
+        add(Material.FRAME, materials.any_colour(rng) * (0.05 if chance(rng, 0.65) else 0.6), 1.5, 0.15)
     if cover[Material.HAND].any():
         _hand(rng, surface, cover[Material.HAND], so_far, parts)
     surface.labels[(view.filled < 0.5) | (parts.iris & (surface.labels == Label.SCLERA))] = Label.OTHER
