@@ -1,45 +1,90 @@
 """`synth`: rendered faces with their true maps."""
 
 import sys
-from functools import partial
+import zlib
+from dataclasses import replace
+from enum import StrEnum
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from app.cli.options import SeedOption
+from model.errors import InputError
 
 commands = typer.Typer()
+
+
+class Kind(StrEnum):
+    PHOTO = "photo"
+    CUBE = "cube"
+    STEREO = "stereo"
+    ORBIT = "orbit"
 
 
 @commands.command()
 def synth(
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder to fill. A stopped run is carried on.")],
-    count: Annotated[int, typer.Option(min=1, max=10_000_000)] = 64,
+    count: Annotated[int, typer.Option(min=1, max=10**7, help="How many to make; with --scans, of each scan.")] = 16,
     size: Annotated[int, typer.Option(min=32, max=1024, help="The side of each picture, in pixels.")] = 256,
+    kind: Annotated[Kind, typer.Option(help="Photos, multispectral cubes, stereo pairs or orbit videos.")] = Kind.PHOTO,
     seed: SeedOption = 0,
     workers: Annotated[int | None, typer.Option(min=1, max=256, show_default="one for each core")] = None,
     photos: Annotated[
-        Path | None, typer.Option(help="Real photos to take backgrounds, hair, cloth and skin detail from.")
+        Path | None, typer.Option(help="A folder of real photos to take backgrounds, cloth and skin detail from.")
+    ] = None,
+    scans: Annotated[
+        Path | None, typer.Option(exists=True, help="A head scan (OBJ, PLY or GLB), or a folder of them, to render.")
+    ] = None,
+    head_model: Annotated[
+        Path | None, typer.Option(help="A file made by `build-heads`.", show_default="the one that ships")
     ] = None,
 ) -> None:
     """Render faces with their true pigments, shading, shape, light and camera."""
+    if kind == Kind.ORBIT and size % 2:
+        raise InputError("a video needs an even --size")
+
     import cv2
     from tqdm import tqdm
 
     from model.shape.head import load_head_model
-    from training.synth import dataset
-    from training.synth.generate import SAMPLES_PER_HEAD, Recipe, samples_of_head
-    from training.synth.library import harvest, training_photos
+    from training.heads.scans import scans_in
+    from training.synth.dataset import Job, claim_folder, write_heads
+    from training.synth.generate import Recipe
+    from training.synth.library import Library, harvest, training_photos
+    from training.synth.scanned import scanned_figure
 
-    head = load_head_model()
+    head, warn = load_head_model(head_model), partial(tqdm.write, file=sys.stderr)
     paths = training_photos(photos) if photos else []
-    dataset.claim_folder(out, {"size": size, "seed": seed, "photos": len(paths)})
-    groups = dataset.unfinished_groups(out, count, SAMPLES_PER_HEAD)
-    reading = tqdm(paths if groups else [], "Reading photos", disable=None if paths else True)
-    recipe = Recipe(size, seed, harvest(reading, head, partial(tqdm.write, file=sys.stderr)), head)
-    writer = dataset.Writer(partial(samples_of_head, recipe), out, count)
-    for _ in tqdm(
-        dataset.write_groups(writer, groups, workers or cv2.getNumberOfCPUs()), total=len(groups), disable=None
-    ):
-        pass
+    settings = {"kind": kind, "size": size, "seed": seed, "head-model": zlib.crc32(head.identity.tobytes())}
+    settings["photos"] = zlib.crc32(repr([path.stat().st_size for path in paths if path.exists()]).encode())
+
+    @cache
+    def library() -> Library:
+        return harvest(tqdm(paths, "Reading photos", disable=None if paths else True), head, warn)
+
+    def fill(folder: Path, recipe: Recipe, **more: object) -> None:
+        claim_folder(folder, settings | more)
+        job = Job(recipe, kind.value, folder, count)
+        if heads := job.unfinished_heads():
+            job = replace(job, recipe=replace(recipe, library=library()))
+            written = write_heads(job, heads, workers or cv2.getNumberOfCPUs())
+            for _ in tqdm(written, folder.name, len(heads), unit="head", disable=None):
+                pass
+
+    if scans is None:
+        fill(out, Recipe(size, seed, head_model=head), scan=None)
+        return
+    skipped = False
+    for path in scans_in(scans) if scans.is_dir() else [scans]:
+        try:
+            figure = scanned_figure(path, head)
+        except (InputError, OSError) as error:
+            warn(f"{path}: {error}")
+            skipped = True
+            continue
+        within = path.parent.relative_to(scans) if scans.is_dir() else Path()
+        folder = out / within / f"{path.stem}-{path.suffix[1:]}"
+        fill(folder, Recipe(size, seed, head_model=head, scan=figure), scan=zlib.crc32(path.read_bytes()))
+    raise typer.Exit(int(skipped))

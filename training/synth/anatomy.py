@@ -39,6 +39,7 @@ class Anatomy:
         self.around_eyes = sides.blob(30, -2, 21, 13) * facing
         self.under_eyes = sides.blob(27, -13, 16, 6) * facing
         self.upper_lids = sides.blob(34, 6, 17, 6) * facing
+        self.brows = ramp(sides.distance(34, 17, 30, 11), 1.3, 0.8) * facing
         self.nostrils = sides.blob(9, -45.5, 5, 2.2) * ramp(z, 15, 22)
         self.neck = ramp(y + 0.6 * z, -115, -150)
         self.beard = beard_zone(view.rest) * (1 - self.lips)
@@ -48,7 +49,7 @@ class Anatomy:
         self.iris = sides.distance(EYE_CENTRE_MM, 0, IRIS_MM) < 1
         self.above_eye = ramp(y, EYE_OPENING[1] - 1.5, EYE_OPENING[1] + 1.5)
         plain = (self.cheeks + self.forehead > 0.5) & (self.scalp_mm < 0) & (view.cover[Material.SKIN] == 1)
-        self.cheeks_and_forehead = plain if plain.any() else view.cover[Material.SKIN] > 0
+        self.cheeks_and_forehead = plain if plain.any() else view.filled > 0
 
     def carry(self, pattern: np.ndarray, mirrored: bool) -> np.ndarray:
         """A pattern from the library, as this view sees it."""

@@ -108,6 +108,15 @@ def _with_torso(vertices: np.ndarray, loop: np.ndarray, build: float) -> np.ndar
     return whole
 
 
+def materials_of(parts: np.ndarray) -> np.ndarray:
+    return np.array([PART_MATERIALS[part] for part in Part])[parts]
+
+
+def marks_of(head: HeadModel) -> np.ndarray:
+    """(V, 3), as in Mesh."""
+    return np.column_stack([head.masks["lips"], head.masks["ears"], np.zeros(len(head.mean))])
+
+
 def body_mesh(head: HeadModel, vertices: np.ndarray, build: float) -> Mesh:
     """The head on a torso whose width is `build` times the usual."""
     kept, loop = _cut_at_neck(head)
@@ -115,20 +124,17 @@ def body_mesh(head: HeadModel, vertices: np.ndarray, build: float) -> Mesh:
     rings = np.concatenate([loop, np.arange(len(vertices), len(whole))]).reshape(-1, len(loop))
     torso = grid_triangles(rings, closed=True)
     triangles = np.concatenate([head.triangles[kept], torso])
-    materials = np.array([PART_MATERIALS[part] for part in Part])[head.triangle_parts[kept]]
     normals, teeth = vertex_normals(whole, triangles), np.flatnonzero(head.parts == Part.TEETH)
     # The arches are so thin that their own normals point at their edges.
     normals[teeth] = normalise((head.mean[teeth] - ARCH_CENTRE) * [1, 0, 1])
     whole[teeth, 2] += TEETH_FORWARD_MM
-    marks = np.zeros_like(whole)
-    marks[: len(vertices), 0], marks[: len(vertices), 1] = head.masks["lips"], head.masks["ears"]
     return Mesh(
         vertices=whole,
         triangles=triangles,
-        materials=np.concatenate([materials, np.full(len(torso), Material.SKIN)]),
+        materials=np.concatenate([materials_of(head.triangle_parts[kept]), np.full(len(torso), Material.SKIN)]),
         normals=normals,
         rest=_with_torso(head.mean, loop, 1.0),
-        marks=marks,
+        marks=np.pad(marks_of(head), ((0, len(whole) - len(vertices)), (0, 0))),
     )
 
 

@@ -50,9 +50,8 @@ def _optics(rng: Generator, linear: np.ndarray) -> np.ndarray:
     return linear * (1 - glare) + glare * np.array(cv2.mean(linear)[:3], np.float32)
 
 
-def _noise(rng: Generator, linear: np.ndarray) -> np.ndarray:
+def _noise(rng: Generator, linear: np.ndarray, level: float) -> np.ndarray:
     """Shot and read noise, mostly in luminance as a camera's own filtering leaves it."""
-    level = log_uniform(rng, 0.002, 0.022)
     grain = rng.standard_normal((*linear.shape[:2], 1), np.float32)
     blotches = rng.standard_normal((linear.shape[0] // 3 + 1, linear.shape[1] // 3 + 1, 3), np.float32)
     blotches = cv2.resize(blotches, linear.shape[1::-1], interpolation=cv2.INTER_LINEAR)
@@ -74,9 +73,10 @@ def _tone_curve(rng: Generator, linear: np.ndarray) -> np.ndarray:
     return cv2.transform(curved, saturation + rosiness)
 
 
-def develop(rng: Generator, clean: np.ndarray) -> np.ndarray:
-    """(H, W, 3) sRGB bytes from exposed and white-balanced linear light."""
-    photo = to_srgb(_tone_curve(rng, _noise(rng, _optics(rng, clean.clip(0, 8)))))
+def develop(rng: Generator, noise_rng: Generator, clean: np.ndarray) -> np.ndarray:
+    """(H, W, 3) sRGB bytes from exposed and white-balanced linear light. `rng` picks the camera."""
+    sensed = _noise(noise_rng, _optics(rng, clean.clip(0, 8)), level=log_uniform(rng, 0.002, 0.022))
+    photo = to_srgb(_tone_curve(rng, sensed))
     if chance(rng, 0.35):
         amount = rng.uniform(0.2, 0.9)
         photo = cv2.addWeighted(photo, 1 + amount, blur(photo, 1.0), -amount, 0)

@@ -1,88 +1,123 @@
 """Writing a folder of samples on several cores. A run that stopped carries on where it left off."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+import shutil
+import signal
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
+import numpy as np
 import torch
 
 from model.errors import InputError
 from model.files import replacing
-from training.synth.sample import FORMAT, Sample, sample_paths, save_sample
+from training.synth import generate
+from training.synth.generate import SAMPLES_PER_HEAD, Recipe
+from training.synth.sample import FORMAT, save_sample
 
 SETTINGS_FILE = "synth.json"
-JOBS_IN_FLIGHT = 512
-
-Maker = Callable[[int], list[Sample]]  # from a group's number to its samples
+HEADS_IN_FLIGHT = 512
+FRAMES_PER_S = 12
+SEVERAL_PER_HEAD = {"photo": generate.samples_of_head, "cube": generate.cubes_of_head}
 
 
 def claim_folder(out: Path, settings: dict[str, object]) -> None:
     """Record the settings in a folder, or check that they are those of the samples already there."""
     settings, record = {"format": FORMAT, **settings}, out / SETTINGS_FILE
-    if sample_paths(out):
+    if any(out.glob("[0-9]" * 7 + "*")):
         try:
-            earlier = dict(json.loads(record.read_text(encoding="utf-8")))
+            earlier = dict(json.loads(record.read_text(encoding="utf-8-sig")))
         except (FileNotFoundError, TypeError, ValueError) as error:
             raise InputError(f"{out} holds numbered files but no readable {SETTINGS_FILE}: use another") from error
         if changed := [name for name in settings if earlier.get(name) != settings[name]]:
-            raise InputError(f"{out} holds samples made with another {', '.join(changed)}: use another folder")
-    elif not record.exists() and any(out.glob("[0-9]*.png")):
-        raise InputError(f"{out} holds numbered pictures that would be overwritten: use another folder")
+            raise InputError(f"{out} holds samples with other settings ({', '.join(changed)}): use another folder")
     with replacing(record) as scratch:
         scratch.write_text(json.dumps(settings, indent=2), encoding="utf-8")
 
 
-def sample_path(out: Path, index: int) -> Path:
-    return out / f"{index:07d}.npz"
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`count` photos or cubes as pairs of files, or stereo pairs or orbits as folders."""
+
+    recipe: Recipe
+    kind: str
+    out: Path
+    count: int
+
+    @property
+    def per_head(self) -> int:
+        return SAMPLES_PER_HEAD if self.kind in SEVERAL_PER_HEAD else 1
+
+    def path(self, index: int) -> Path:
+        return self.out / f"{index:07d}"
+
+    def finished(self, index: int) -> bool:
+        suffixes = (".npz", ".png") if self.kind in SEVERAL_PER_HEAD else ("",)
+        return all(self.path(index).with_suffix(suffix).exists() for suffix in suffixes)
+
+    def unfinished_heads(self) -> list[int]:
+        return sorted({index // self.per_head for index in range(self.count) if not self.finished(index)})
+
+    def write(self, head: int) -> None:
+        if self.kind in SEVERAL_PER_HEAD:
+            for index, sample in enumerate(SEVERAL_PER_HEAD[self.kind](self.recipe, head), head * self.per_head):
+                if index < self.count and not self.finished(index):
+                    save_sample(sample, self.path(index))
+            return
+        scratch = self.out / f".{self.path(head).name}"
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        {"stereo": _write_stereo, "orbit": _write_orbit}[self.kind](self.recipe, head, scratch)
+        scratch.rename(self.path(head))
 
 
-def unfinished_groups(out: Path, count: int, group_size: int) -> list[int]:
-    missing = (index for index in range(count) if not _finished(sample_path(out, index)))
-    return sorted({index // group_size for index in missing})
+def _write_stereo(recipe: Recipe, head: int, folder: Path) -> None:
+    left, right = generate.stereo_pair(recipe, head)
+    save_sample(left, folder / "left")
+    save_sample(right, folder / "right")
+    np.save(folder / "disparity.npy", generate.disparity(left))
 
 
-def _finished(path: Path) -> bool:
-    return path.exists() and path.with_suffix(".png").exists()
+def _write_orbit(recipe: Recipe, head: int, folder: Path) -> None:
+    path = folder / "orbit.webm"
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"VP80"), FRAMES_PER_S, (recipe.size, recipe.size))
+    if not video.isOpened():
+        raise OSError(f"{path} cannot be written")
+    try:
+        for number, frame in enumerate(generate.orbit(recipe, head)):
+            save_sample(frame, folder / f"{number:03d}")
+            video.write(cv2.cvtColor(frame.photo, cv2.COLOR_RGB2BGR))
+    finally:
+        video.release()
 
 
-class Writer:
-    """Makes one group of samples and saves those of them that are wanted and missing."""
-
-    def __init__(self, make: Maker, out: Path, count: int) -> None:
-        self.make, self.out, self.count = make, out, count
-
-    def __call__(self, group: int) -> None:
-        samples = self.make(group)
-        for index, sample in enumerate(samples, group * len(samples)):
-            if index < self.count and not _finished(sample_path(self.out, index)):
-                save_sample(sample, sample_path(self.out, index))
+_job: Job  # a worker's own, sent once because it carries the library
 
 
-_writer: Writer  # a worker's own, sent once because it carries the library
-
-
-def _start_worker(writer: Writer) -> None:
-    global _writer
-    _writer = writer
+def _start_worker(job: Job) -> None:
+    global _job
+    _job = job
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent lets the heads in hand finish.
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
 
 
-def _write(group: int) -> None:
-    _writer(group)
+def _write(head: int) -> None:
+    _job.write(head)
 
 
-def write_groups(writer: Writer, groups: Sequence[int], workers: int) -> Iterator[None]:
-    """Yields once for each group written."""
-    if min(workers, len(groups)) <= 1:
-        yield from map(writer, groups)
+def write_heads(job: Job, heads: Sequence[int], workers: int) -> Iterator[None]:
+    """Yields once for each head written."""
+    if min(workers, len(heads)) <= 1:
+        yield from map(job.write, heads)
         return
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (writer,))
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (job,))
     try:
-        for start in range(0, len(groups), JOBS_IN_FLIGHT):
-            yield from pool.map(_write, groups[start : start + JOBS_IN_FLIGHT])
+        for start in range(0, len(heads), HEADS_IN_FLIGHT):
+            yield from pool.map(_write, heads[start : start + HEADS_IN_FLIGHT])
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,5 +1,6 @@
 """One posed person with hair and props: all of a scene's geometry, in the head model's coordinates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,12 +8,22 @@ import numpy as np
 from numpy.random import Generator
 
 from model.shape.head import HeadModel
-from model.shape.raycast import RayCaster
+from model.shape.raycast import Hits, RayCaster
 from training.synth import props
 from training.synth.body import body_mesh, collar, random_expression, turn_torso
 from training.synth.hair import Haircut, beard_mesh, hair_meshes, random_haircut
-from training.synth.mesh import Material, Mesh, join, rotation
+from training.synth.mesh import Material, Mesh, join, rotation, subdivide
 from training.synth.patterns import chance, pick
+
+SUBDIVIDED_ABOVE = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """A scan's own colours, in linear sRGB."""
+
+    albedo: Callable[[Hits], np.ndarray]
+    cheek: np.ndarray  # (3,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +35,7 @@ class Figure:
     haircut: Haircut
     bearded: bool = False
     collared: bool = False
+    texture: Texture | None = None
 
     @cached_property
     def caster(self) -> RayCaster:
@@ -37,11 +49,13 @@ def random_pose(rng: Generator) -> np.ndarray:
 
 
 def random_figure(rng: Generator, head: HeadModel, pose_deg: np.ndarray, fineness: float = 1.0) -> Figure:
-    """A person whose shoulders stay nearer to square-on than the head; `fineness` is that of the hair."""
+    """A person whose shoulders stay nearer to square-on than the head; `fineness` above 1 suits larger pictures."""
     identity = rng.standard_normal(len(head.identity)).astype(np.float32)
     expression = random_expression(rng, head, pose_deg[0])
     vertices = head.vertices(identity, expression)
     body = body_mesh(head, vertices, build=rng.uniform(0.85, 1.08))
+    if fineness > SUBDIVIDED_ABOVE:
+        body = subdivide(body)
     haircut = random_haircut(rng)
     headwear = pick(rng, {"none": 90, "hat": 7, "scarf": 3})
     rim_mm = rng.uniform(32, 62) if headwear == "hat" else 1000.0

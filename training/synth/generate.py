@@ -1,23 +1,34 @@
-"""Samples from a seed and a number."""
+"""Samples from a seed and a number: photos, multispectral cubes, stereo pairs and orbits."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
+from numpy.random import Generator, default_rng
 
 from model.physics.tone import ITA_RANGE
 from model.shape.head import HeadModel, load_head_model
+from training.synth.camera import develop
 from training.synth.complexion import random_complexion
-from training.synth.figure import random_figure, random_pose
+from training.synth.figure import Figure, random_figure, random_pose
 from training.synth.library import Library
 from training.synth.lights import random_lighting
-from training.synth.render import photograph
+from training.synth.patterns import chance
+from training.synth.render import expose, measure, meter
 from training.synth.sample import Sample
+from training.synth.scanned import scanned_surface
+from training.synth.scene import Scene, light_scene, obstruct
+from training.synth.spectra import STANDARD_SPECTRA, random_spectra
 from training.synth.stage import Stage
-from training.synth.surface import dress
-from training.synth.view import look, random_shot
+from training.synth.surface import Surface, dress
+from training.synth.view import Shot, look, random_shot
 
 SAMPLES_PER_HEAD = 8
-COARSE_HAIR_PX = 200  # larger pictures get finer hair
+COARSE_PX = 208  # larger pictures get finer hair and a smoother outline
+BASELINE_MM = 63.0
+CLOSE_DISTANCE_MM = (600.0, 1000.0)
+ORBIT_DEG = np.linspace(-60, 60, 49)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +37,96 @@ class Recipe:
     seed: int = 0
     library: Library = field(default_factory=Library)
     head_model: HeadModel = field(default_factory=load_head_model)
+    scan: Figure | None = None  # rendered in place of random heads
+
+
+def _figure(rng: Generator, recipe: Recipe, pose_deg: np.ndarray) -> Figure:
+    if recipe.scan:
+        return recipe.scan
+    return random_figure(rng, recipe.head_model, pose_deg, fineness=max(1.0, recipe.size / COARSE_PX))
+
+
+def _surface(rng: Generator, recipe: Recipe, stage: Stage, ita_degrees: float) -> Surface:
+    skin = random_complexion(rng, stage.parts, ita_degrees, recipe.library)
+    if stage.view.figure.texture:
+        return scanned_surface(stage, skin, stage.view.figure.texture)
+    return dress(rng, stage.view, stage.parts, skin, recipe.library)
+
+
+def _lit(rng: Generator, recipe: Recipe, stage: Stage, surface: Surface, like: Scene | None = None) -> Scene:
+    """The surface under random lights or, given an equal generator, under those of another view's scene."""
+    lighting = random_lighting(rng)
+    spectra = random_spectra(rng, lighting.setting, *surface.mean_pigments(stage.parts))
+    if like:
+        return light_scene(rng, stage, surface, lighting, like.spectra, recipe.library, like.level)
+    return light_scene(rng, stage, surface, lighting, spectra, recipe.library)
+
+
+def _colourings(rng: Generator, recipe: Recipe, stage: Stage) -> Iterator[tuple[Generator, Surface]]:
+    """One tone from each equal part of the measured range, in random order, each with a generator of its own."""
+    shares = (rng.permutation(SAMPLES_PER_HEAD) + rng.random(SAMPLES_PER_HEAD)) / SAMPLES_PER_HEAD
+    for ita_degrees, own in zip(np.interp(shares, (0, 1), ITA_RANGE), rng.spawn(SAMPLES_PER_HEAD), strict=True):
+        yield own, _surface(own, recipe, stage, ita_degrees)
 
 
 def samples_of_head(recipe: Recipe, head: int) -> list[Sample]:
-    """SAMPLES_PER_HEAD colourings and lightings of one ray cast, one from each equal part of the range of tone."""
-    rng = np.random.default_rng([recipe.seed, head])
+    """SAMPLES_PER_HEAD colourings and lightings of one ray cast."""
+    rng = default_rng([recipe.seed, head])
     pose_deg = random_pose(rng)
-    figure = random_figure(rng, recipe.head_model, pose_deg, max(1.0, recipe.size / COARSE_HAIR_PX))
-    stage = Stage.of(look(figure, random_shot(rng, figure, pose_deg, recipe.size)))
-    tones = (rng.permutation(SAMPLES_PER_HEAD) + rng.random(SAMPLES_PER_HEAD)) / SAMPLES_PER_HEAD
+    figure = _figure(rng, recipe, pose_deg)
+    stage = Stage.of(look(figure, random_shot(rng, figure, pose_deg, recipe.size, tight=chance(rng, 0.2))))
     samples = []
-    for ita, own in zip(np.interp(tones, (0, 1), ITA_RANGE), rng.spawn(SAMPLES_PER_HEAD), strict=True):
-        skin = random_complexion(own, stage.parts, ita, recipe.library)
-        surface = dress(own, stage.view, stage.parts, skin, recipe.library)
-        samples.append(photograph(own, stage, surface, random_lighting(own), recipe.library, head, obstruct=True)[0])
+    for own, surface in _colourings(rng, recipe, stage):
+        scene = _lit(own, recipe, stage, surface)
+        if chance(own, 0.17):
+            scene = obstruct(own, scene, recipe.library)
+        samples.append(expose(scene, meter(own, scene), head, partial(develop, own, own)))
     return samples
+
+
+def _facing_shot(rng: Generator, recipe: Recipe, turn: float) -> tuple[Figure, Shot]:
+    """Head and shoulders, with a share `turn` of the usual range of poses."""
+    pose_deg = random_pose(rng) * turn
+    figure = _figure(rng, recipe, pose_deg)
+    return figure, random_shot(rng, figure, pose_deg, recipe.size, distances_mm=CLOSE_DISTANCE_MM)
+
+
+def cubes_of_head(recipe: Recipe, head: int) -> list[Sample]:
+    """SAMPLES_PER_HEAD multispectral cubes of one head within 30° of frontal, pictured under D65 by the mean camera."""
+    rng = default_rng([recipe.seed, head])
+    stage = Stage.of(look(*_facing_shot(rng, recipe, turn=0.375)))
+    return [
+        measure(light_scene(own, stage, surface, random_lighting(own), STANDARD_SPECTRA, recipe.library), head)
+        for own, surface in _colourings(rng, recipe, stage)
+    ]
+
+
+def _views(recipe: Recipe, head: int, figure: Figure, front: Shot, shots: Iterable[Shot]) -> Iterator[Sample]:
+    """One scene from several places, with the camera set once from the front. Only the noise is drawn anew."""
+
+    def scene_from(shot: Shot, like: Scene | None) -> Scene:
+        rng, stage = default_rng([recipe.seed, head, 1]), Stage.of(look(figure, shot))
+        return _lit(rng, recipe, stage, _surface(rng, recipe, stage, rng.uniform(*ITA_RANGE)), like)
+
+    first, noise_rng = scene_from(front, None), default_rng([recipe.seed, head, 2])
+    exposure = meter(noise_rng, first)
+    for shot in shots:
+        camera = partial(develop, default_rng([recipe.seed, head, 3]), noise_rng)
+        yield expose(scene_from(shot, first), exposure, head, camera)
+
+
+def stereo_pair(recipe: Recipe, head: int) -> Iterator[Sample]:
+    """The left and the right view of a rectified pair, BASELINE_MM apart."""
+    figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=0.375)
+    return _views(recipe, head, figure, front, [replace(front, shift_mm=side * BASELINE_MM / 2) for side in (-1, 1)])
+
+
+def disparity(left: Sample) -> np.ndarray:
+    """(H, W) pixels: left[y, x] shows what right[y, x − d] shows."""
+    return left.focal_px * BASELINE_MM / left.depth_mm
+
+
+def orbit(recipe: Recipe, head: int) -> Iterator[Sample]:
+    """The frames of a camera that circles a still person, from the picture's left to its right."""
+    figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=0.1)
+    return _views(recipe, head, figure, front, (replace(front, orbit_deg=angle) for angle in ORBIT_DEG))

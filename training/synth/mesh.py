@@ -51,6 +51,22 @@ def join(meshes: list[Mesh]) -> Mesh:
     )
 
 
+def subdivide(mesh: Mesh) -> Mesh:
+    """Four triangles for each, with the new vertices raised to the curve that the normals imply."""
+    corners = np.sort(mesh.triangles[:, [[0, 1], [1, 2], [2, 0]]], axis=2).reshape(-1, 2)
+    edges, edge_of = np.unique(corners, axis=0, return_inverse=True)
+    six = np.hstack([mesh.triangles, len(mesh.vertices) + edge_of.reshape(-1, 3)])
+    triangles = six[:, [0, 3, 5, 3, 1, 4, 5, 4, 2, 3, 4, 5]].reshape(-1, 3)
+    ends, end_normals = mesh.vertices[edges], mesh.normals[edges]
+    sag = (((ends - ends[:, ::-1]) * end_normals).sum(axis=2, keepdims=True) * end_normals).sum(axis=1) / 8
+    vertices, normals, rest, marks = (
+        np.vstack([values, values[edges].mean(axis=1)])
+        for values in (mesh.vertices, mesh.normals, mesh.rest, mesh.marks)
+    )
+    vertices[len(mesh.vertices) :] += sag
+    return Mesh(vertices, triangles, mesh.materials.repeat(4), normalise(normals), rest, marks)
+
+
 def grid_triangles(index: np.ndarray, closed: bool = False) -> np.ndarray:
     """Triangles between (..., rows, columns) vertex numbers, facing a viewer who sees rows run down, columns right."""
     if closed:

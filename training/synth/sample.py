@@ -10,11 +10,12 @@ from PIL import Image
 
 from model.errors import InputError
 from model.files import replacing
+from model.physics.constants import WAVELENGTH_NM
 
 FORMAT = 1
-HALF_PRECISION = ("clean", "melanin", "haemoglobin", "light_diffuse", "light_specular")
+HALF_PRECISION = ("clean", "melanin", "haemoglobin", "light_diffuse", "light_specular", "cube")
 BYTES = {"mask": (np.uint8, 255), "normals": (np.int8, 127)}
-DEPTH_STEPS_PER_MM = 16  # kept in 16 bits, which reach 4 m
+DEPTH_STEPS_PER_MM = 16  # in 16 bits, which reach 4,096 mm; a backdrop beyond that is stored at that depth
 
 
 class Label(IntEnum):
@@ -56,6 +57,7 @@ class Sample:
     head_to_camera: np.ndarray  # (3, 4) rotation and translation in mm; the camera looks along −Z
     focal_px: float
     centre_px: np.ndarray  # (2,) where the optical axis meets the picture
+    cube: np.ndarray | None = None  # (H, W, D) reflectance times shading, in multispectral samples
 
     @property
     def diffuse(self) -> np.ndarray:
@@ -69,8 +71,12 @@ class Sample:
 def save_sample(sample: Sample, path: Path) -> None:
     """Write NAME.png and NAME.npz. The second comes last and whole, so it marks a finished sample."""
     arrays = {item.name: getattr(sample, item.name) for item in fields(sample)}
+    if sample.cube is None:
+        del arrays["cube"]
+    else:
+        arrays["wavelength"] = WAVELENGTH_NM
     Image.fromarray(arrays.pop("photo")).save(path.with_suffix(".png"), compress_level=1)
-    arrays |= {name: arrays[name].astype(np.float16) for name in HALF_PRECISION}
+    arrays |= {name: arrays[name].astype(np.float16) for name in HALF_PRECISION if name in arrays}
     arrays |= {name: np.rint(arrays[name] * top).astype(kind) for name, (kind, top) in BYTES.items()}
     arrays["depth_mm"] = np.rint(sample.depth_mm * DEPTH_STEPS_PER_MM).clip(0, 65535).astype(np.uint16)
     with replacing(path.with_suffix(".npz")) as scratch:
@@ -90,8 +96,9 @@ def load_sample(path: Path | str) -> Sample:
         raise InputError(f"{path} is not a whole sample from `synth`: {error}") from error
     if version != FORMAT:
         raise InputError(f"{path} is a sample of format {version}; this release reads format {FORMAT}")
-    arrays |= {name: arrays[name].astype(np.float32) for name in HALF_PRECISION}
+    arrays |= {name: arrays[name].astype(np.float32) for name in HALF_PRECISION if name in arrays}
     arrays |= {name: arrays[name] / np.float32(top) for name, (_, top) in BYTES.items()}
+    arrays.pop("wavelength", None)
     arrays["depth_mm"] = arrays["depth_mm"] / np.float32(DEPTH_STEPS_PER_MM)
     return Sample(photo=photo, **arrays)
 

@@ -7,11 +7,20 @@ import torch
 from numpy.random import Generator
 
 from model.physics import decoder
-from model.physics.camera import rgb_weights, sensitivity
-from model.physics.constants import CAMERA_COMPONENTS, DAYLIGHT_RANGE_K, LIGHT_NAMES, LUMINANCE, WAVELENGTH_NM
+from model.physics.camera import SMOOTHNESS_NM, rgb_weights, sensitivity
+from model.physics.constants import (
+    CAMERA_COMPONENTS,
+    D65_K,
+    DAYLIGHT,
+    DAYLIGHT_RANGE_K,
+    LIGHT_NAMES,
+    LUMINANCE,
+    WAVELENGTH_NM,
+)
 from model.physics.light import illuminant
 from model.physics.skin import skin_reflectance
 from training.synth.patterns import chance, log_normal, pick
+from training.synth.sample import Sample
 
 GLOW_SATURATION = 1.5  # light that leaves skin again has passed through it between once and twice
 
@@ -24,6 +33,12 @@ class Spectra:
     temperature_k: float
     camera: np.ndarray  # (N,) principal components
     filters: np.ndarray  # (L, D), each light's spectrum over the main light's, scaled to luminance 1
+    passed_on: float  # the luminance of the glow, before that scaling
+
+
+STANDARD_SPECTRA = Spectra(  # D65 throughout, and the mean camera
+    DAYLIGHT, D65_K, np.zeros(CAMERA_COMPONENTS, np.float32), np.ones((4, len(WAVELENGTH_NM)), np.float32), 0.15
+)
 
 
 def _tensor(values: np.ndarray | float) -> torch.Tensor:
@@ -48,8 +63,8 @@ def _camera_weights(light_weights: np.ndarray, temperature_k: float, camera: np.
     return rgb_weights(main, sensitivity(_tensor(camera)[None]))[0].numpy()
 
 
-def random_spectra(rng: Generator, setting: str, melanin: float, haemoglobin: float) -> tuple[Spectra, float]:
-    """Spectra for a setting, and the luminance that skin with these pigments passes on as glow."""
+def random_spectra(rng: Generator, setting: str, melanin: float, haemoglobin: float) -> Spectra:
+    """For a setting of `Lighting`, and skin with these pigments."""
     weights, temperature_k = _random_lamp(rng, setting == "room" or (setting == "studio" and chance(rng, 0.25)))
     main = _spectrum(weights, temperature_k)
     if setting == "sun":
@@ -63,9 +78,8 @@ def random_spectra(rng: Generator, setting: str, melanin: float, haemoglobin: fl
     filters = np.stack([np.ones_like(main), fill / main, wall, glow])
     camera = rng.normal(0, 1, CAMERA_COMPONENTS).clip(-2, 2).astype(np.float32)
     luminance = filters @ (LUMINANCE @ _camera_weights(weights, temperature_k, camera))
-    return Spectra(weights, temperature_k, camera, (filters / luminance[:, None]).astype(np.float32)), float(
-        luminance[-1]
-    )
+    filters = (filters / luminance[:, None]).astype(np.float32)
+    return Spectra(weights, temperature_k, camera, filters, passed_on=float(luminance[-1]))
 
 
 def light_tables(spectra: Spectra) -> tuple[torch.Tensor, np.ndarray]:
@@ -82,3 +96,20 @@ def render_skin(
     melanin, haemoglobin = _tensor(pigments)[:, None, None]
     maps = decoder.SkinMaps(melanin, haemoglobin, _tensor(diffuse)[:, None], _tensor(specular)[:, None])
     return decoder.render(tables, maps, _tensor(colours)).sum(0).numpy()
+
+
+def spectral_cube(sample: Sample, spectra: Spectra, skin: np.ndarray) -> np.ndarray:
+    """(H, W, D) reflectance times shading, with the light divided out. `skin` is the share that pigments colour.
+
+    All else has only a colour, and gets the smoothest spectrum with that colour.
+    """
+    rows = [
+        skin_reflectance(_tensor(mel), _tensor(blood))
+        for mel, blood in zip(sample.melanin, sample.haemoglobin, strict=True)
+    ]
+    cube = skin[..., None] * (torch.stack(rows).numpy() * sample.diffuse[..., None] + sample.specular[..., None])
+    weights = _camera_weights(spectra.light_weights, spectra.temperature_k, spectra.camera)
+    smooth = weights @ np.exp(-np.abs(WAVELENGTH_NM[:, None] - WAVELENGTH_NM) / SMOOTHNESS_NM)
+    to_spectrum = np.linalg.solve(smooth @ weights.T, smooth).astype(np.float32)
+    rest = (sample.clean - cube @ weights.T) * (skin < 1)[..., None]
+    return (cube + rest @ to_spectrum).clip(0)

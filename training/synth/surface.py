@@ -1,10 +1,13 @@
 """Colouring a view: skin as pigments, and everything else as albedo laid over it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
+from model.physics.constants import MELANIN_RANGE
 from training.synth import materials
 from training.synth.anatomy import Anatomy
 from training.synth.complexion import Complexion
@@ -15,7 +18,6 @@ from training.synth.sample import Label
 from training.synth.view import View
 
 CORNEA_ROUGHNESS = 0.09
-LABELS = {Material.EYE: Label.SCLERA, Material.TEETH: Label.TEETH, Material.HAIR: Label.HAIR}
 
 
 @dataclass(eq=False)
@@ -59,6 +61,17 @@ class Surface:
         self.roughness = self.roughness * clear + roughness * opacity
         self.dimming = self.dimming * clear + opacity
 
+    def cut_out(self, view: View, parts: Anatomy) -> None:
+        """Leave room for the backdrop, once all layers are on."""
+        self.labels[(view.filled < 0.5) | (parts.iris & (self.labels == Label.SCLERA))] = Label.OTHER
+        self.skin, self.hands = self.skin * view.filled, self.hands * view.filled
+        self.other, self.gloss = self.other * view.filled, self.gloss * view.filled
+
+    def mean_pigments(self, parts: Anatomy) -> tuple[float, float]:
+        """Of cheeks and forehead."""
+        face = parts.cheeks_and_forehead
+        return float(self.melanin[face].mean()), float(self.haemoglobin[face].mean())
+
 
 def dress(rng: Generator, view: View, parts: Anatomy, skin: Complexion, library: Library) -> Surface:
     surface, hair = Surface.bare(skin), materials.hair_colour(rng)
@@ -67,6 +80,7 @@ def dress(rng: Generator, view: View, parts: Anatomy, skin: Complexion, library:
     _scalp(rng, surface, view, parts, hair)
     cloth = _clothes(rng, surface, view, parts, library)
     _other_meshes(rng, surface, view, parts, hair, cloth, library)
+    surface.cut_out(view, parts)
     return surface
 
 
@@ -163,44 +177,47 @@ def _other_meshes(
     rng: Generator, surface: Surface, view: View, parts: Anatomy, hair: np.ndarray, cloth: np.ndarray, library: Library
 ) -> None:
     """Mix in what the rays met other than the body, each by its share of the pixel."""
-    cover, so_far = view.cover, view.cover[Material.SKIN].copy()
-
-    def add(material: Material, albedo: np.ndarray, gloss: np.ndarray | float, roughness: float) -> None:
-        so_far[:] += cover[material]
-        surface.cover(
-            cover[material] / np.maximum(so_far, 1e-6), albedo, gloss, roughness, LABELS.get(material, Label.OTHER)
-        )
-
-    eye, tooth = np.nonzero(cover[Material.EYE]), np.nonzero(cover[Material.TEETH])
-    albedo = np.zeros_like(surface.other)
-    lash_shade = blur(cover[Material.SKIN] * parts.above_eye, max(0.5, 1.6 / view.shot.pixel_mm))[eye]
-    albedo[:, *eye] = materials.eyes(rng, parts, eye) * np.exp(-log_uniform(rng, 0.6, 3) * lash_shade)
-    add(Material.EYE, albedo, 0.8, CORNEA_ROUGHNESS)
-    if cover[Material.TEETH].any():
-        albedo[:, *tooth] = materials.teeth(rng, parts, tooth)
-        add(Material.TEETH, albedo, 1.2, 0.18)
-    add(Material.MOUTH, colour(0.25, 0.06, 0.06) * log_normal(rng, 1, 0.25), 0.6, 0.25)
-    if cover[Material.CLOTH].any():
-        add(Material.CLOTH, cloth if chance(rng, 0.7) else materials.any_colour(rng), 0.2, 0.7)
-    if cover[Material.HAT].any():
-        add(Material.HAT, materials.cloth(rng, parts.front, library), 0.2, 0.7)
-    if cover[Material.HAIR].any():
-        strands = _strands(rng, view, library)
-        add(Material.HAIR, hair * strands, strands * log_uniform(rng, 0.25, 0.9), rng.uniform(0.25, 0.45))
-    if cover[Material.FRAME].any():
-        add(Material.FRAME, materials.any_colour(rng) * (0.05 if chance(rng, 0.65) else 0.6), 1.5, 0.15)
-    if cover[Material.HAND].any():
-        _hand(rng, surface, cover[Material.HAND], so_far, parts)
-    surface.labels[(view.filled < 0.5) | (parts.iris & (surface.labels == Label.SCLERA))] = Label.OTHER
-    surface.skin *= view.filled
-    surface.other *= view.filled
-    surface.gloss = surface.gloss * view.filled
+    so_far = view.cover[Material.SKIN].copy()
+    # Each material has its own generator, so that one's being out of sight does not change the others.
+    for material, own in zip(list(Material)[1:], rng.spawn(len(Material) - 1), strict=True):
+        if not view.cover[material].any():
+            continue
+        so_far += view.cover[material]
+        share = view.cover[material] / np.maximum(so_far, 1e-6)
+        match material:
+            case Material.EYE:
+                lids = blur(view.cover[Material.SKIN] * parts.above_eye, max(0.5, 1.6 / view.shot.pixel_mm))
+                albedo = _where(share, partial(materials.eyes, own, parts)) * np.exp(-log_uniform(own, 0.6, 3) * lids)
+                surface.cover(share, albedo, 0.8, CORNEA_ROUGHNESS, Label.SCLERA)
+            case Material.TEETH:
+                surface.cover(share, _where(share, partial(materials.teeth, own, parts)), 1.2, 0.18, Label.TEETH)
+            case Material.MOUTH:
+                surface.cover(share, colour(0.25, 0.06, 0.06) * log_normal(own, 1, 0.25), 0.6, 0.25)
+            case Material.HAIR:
+                strands = _strands(own, view, library)
+                gloss = strands * log_uniform(own, 0.25, 0.9)
+                surface.cover(share, hair * strands, gloss, own.uniform(0.25, 0.45), Label.HAIR)
+            case Material.CLOTH:
+                surface.cover(share, cloth if chance(own, 0.7) else materials.any_colour(own), 0.2, 0.7)
+            case Material.HAT:
+                surface.cover(share, materials.cloth(own, parts.front, library), 0.2, 0.7)
+            case Material.FRAME:
+                surface.cover(share, materials.any_colour(own) * (0.05 if chance(own, 0.65) else 0.6), 1.5, 0.15)
+            case Material.HAND:
+                _hand(own, surface, share, parts)
 
 
-def _hand(rng: Generator, surface: Surface, hand: np.ndarray, behind: np.ndarray, parts: Anatomy) -> None:
+def _where(share: np.ndarray, paint: Callable[[tuple[np.ndarray, ...]], np.ndarray]) -> np.ndarray:
+    """(3, H, W) albedo of a material that fills few pixels, painted on those alone."""
+    albedo, pixels = np.zeros((3, *share.shape), np.float32), np.nonzero(share)
+    albedo[:, *pixels] = paint(pixels)
+    return albedo
+
+
+def _hand(rng: Generator, surface: Surface, share: np.ndarray, parts: Anatomy) -> None:
     """A hand has about the face's pigments, but is left out of the mask."""
-    share, face = hand / np.maximum(behind + hand, 1e-6), parts.cheeks_and_forehead
+    melanin, haemoglobin = np.float32(surface.mean_pigments(parts))
     surface.cover(share, colour(0, 0, 0), 0.8, 0.45)
-    surface.skin, surface.hands = surface.skin + share, hand
-    surface.melanin = mix(surface.melanin, surface.melanin[face].mean() * rng.uniform(0.7, 1.05), share)
-    surface.haemoglobin = mix(surface.haemoglobin, surface.haemoglobin[face].mean(), share)
+    surface.skin, surface.hands = surface.skin + share, share
+    surface.melanin = mix(surface.melanin, max(melanin * rng.uniform(0.7, 1.05), MELANIN_RANGE[0]), share)
+    surface.haemoglobin = mix(surface.haemoglobin, haemoglobin, share)

@@ -14,11 +14,12 @@ from model.face.crop import face_box
 from model.shape.raycast import Pinhole, normalise
 from training.synth.figure import Figure
 from training.synth.mesh import Material, rotation
-from training.synth.patterns import Chart, chance, log_uniform
+from training.synth.patterns import Chart, log_uniform
 
 RAYS_PER_SIDE = 2  # of a pixel
 TARGET = np.array([0.0, -30.0, -40.0])  # the point of the head that cameras aim at
 TEXTURED = [Material.SKIN, Material.EYE, Material.TEETH, Material.MOUTH, Material.CLOTH, Material.HAT]
+ROOMY_PX = 10_000  # a picture so large that no box is clipped to it
 BACKDROP_BEHIND_MM = 600.0
 PICTURE_MM = 300.0  # the nominal width of a picture, for patterns that are drawn across it
 
@@ -59,20 +60,26 @@ class Shot:
         return np.column_stack([self.camera.project(seen), (seen[:, 2].mean() - seen[:, 2]) / self.pixel_mm])
 
 
-def random_shot(rng: Generator, figure: Figure, pose_deg: np.ndarray, size: int, tight: bool | None = None) -> Shot:
-    """Head and shoulders or, one time in five, a crop that cuts off hair and chin."""
-    tight = chance(rng, 0.2) if tight is None else tight
-    distance_mm = log_uniform(rng, 450, 2500)
-    trial = Shot(Pinhole(size, size, distance_mm, (5000.0, 5000.0)), pose_deg, distance_mm)
+def random_shot(
+    rng: Generator,
+    figure: Figure,
+    pose_deg: np.ndarray,
+    size: int,
+    tight: bool = False,
+    distances_mm: tuple[float, float] = (450.0, 2500.0),
+) -> Shot:
+    """Head and shoulders, or a `tight` crop that cuts off hair and chin."""
+    distance_mm = log_uniform(rng, *distances_mm)
+    trial = Shot(Pinhole(size, size, distance_mm, (ROOMY_PX / 2, ROOMY_PX / 2)), pose_deg, distance_mm)
     points = trial.project(figure.landmarks)[:, :2]
-    box = np.reshape(face_box(points, (10000, 10000)), (2, 2))
+    box = np.reshape(face_box(points, (ROOMY_PX, ROOMY_PX)), (2, 2))
     if tight:
         side = np.ptp(points, axis=0).max() * rng.uniform(0.95, 1.4)
         middle = (points.min(axis=0) + points.max(axis=0)) / 2 + rng.normal(0, 0.03, 2) * side
     else:
         side = np.ptp(box, axis=0).max() / rng.triangular(0.6, 1.0, 1.05)
         middle = box.mean(axis=0) + rng.normal([0, -0.04], [0.04, 0.025]) * side
-    centre_x, centre_y = (size / 2 - (middle - 5000) * size / side).tolist()
+    centre_x, centre_y = (size / 2 - (middle - ROOMY_PX / 2) * size / side).tolist()
     return replace(trial, camera=Pinhole(size, size, float(distance_mm * size / side), (centre_x, centre_y)))
 
 
@@ -84,6 +91,7 @@ class View:
     normals: np.ndarray  # (3, H, W)
     rest: np.ndarray  # (3, H, W), as in Mesh
     marks: np.ndarray  # (3, H, W), as in Mesh
+    albedo: np.ndarray  # (3, H, W) of a scan's texture; (3, 1, 1) zeros if there is none
     points: np.ndarray  # (3, H, W), one point of the figure within each pixel, on skin if there is any
     depth_mm: np.ndarray  # (H, W), along the camera's axis
     backdrop: Chart  # about PICTURE_MM across the picture
@@ -143,6 +151,10 @@ def look(figure: Figure, shot: Shot) -> View:
     normals += 1e-3 * shot.rotation[2][:, None, None]
     normals /= np.sqrt((normals * normals).sum(axis=0))
 
+    albedo = np.zeros((3, 1, 1), np.float32)
+    if figure.texture:
+        albedo = _average(figure.texture.albedo(hits).astype(np.float32)) / np.maximum(cover.sum(axis=0), 1e-3)
+
     # Skin comes first among the materials and a miss last, so the least is the ray to keep.
     kept = pixel_materials.argmin(axis=0)[None]
     kept_rays = np.stack([np.take_along_axis(_by_pixel(rays[..., axis]), kept, 0)[0] for axis in range(3)])
@@ -151,4 +163,4 @@ def look(figure: Figure, shot: Shot) -> View:
     distance = np.minimum(np.take_along_axis(_by_pixel(hits.distance), kept, 0)[0], backdrop_mm, dtype=np.float32)
     points = shot.position[:, None, None] + kept_rays * distance
     depth_mm = distance * np.tensordot(-shot.rotation[2], kept_rays, 1)
-    return View(figure, shot, cover, normals, rest, marks, points, depth_mm, backdrop)
+    return View(figure, shot, cover, normals, rest, marks, albedo, points, depth_mm, backdrop)
