@@ -1,6 +1,5 @@
-"""What the tabs share: the open result, and the two ways to run a handler."""
+"""What the tabs share: the open result, and the ways to run a handler."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +10,11 @@ from app.library import Library
 from app.problems import explained
 from app.views import View
 from app.visitors import visitor_of
-from app.widgets import widget
+from app.widgets import occasional, widget
 
 Handler = Callable[..., Any]
 JOBS = "jobs"  # the one queue of heavy work, for the page and the API
+NOT_LOADED = "() => '<p class=alert role=alert>The result could not be loaded. Reload the page.</p>'"
 
 
 class Page:
@@ -25,35 +25,24 @@ class Page:
         self.settings = library.settings
         self.load = blocks.load
         self.result = gr.Textbox(visible="hidden", container=False)
-        self.busy = widget("busy")
+        self._progress = widget("progress")
+        self._notice = occasional("notice")
         self.tabs = gr.Tabs(elem_id="sections", render=False)
 
-    def on(self, triggers: Any, handler: Handler, inputs: Any = None, outputs: Any = None, **more: Any) -> Dependency:
-        """Run a quick handler at once, however long the queue is."""
-        options = {"queue": False, "trigger_mode": "always_last", **more}
-        return gr.on(
-            triggers, explained()(handler), inputs, outputs, show_progress="hidden", api_visibility="private", **options
-        )
+    def on(self, triggers: Any, handler: Handler, inputs: Any, outputs: Any, **more: Any) -> Dependency:
+        """Run a quick action without waiting behind the jobs."""
+        return self._listen(triggers, handler, inputs, outputs, concurrency_limit=None, **more)
 
     def job(self, trigger: Any, handler: Handler, inputs: Any, outputs: Any, **more: Any) -> Dependency:
-        """Run a heavy handler in its turn, with a sign of life. A generator must explain its own errors."""
-        self.in_browser(trigger, "() => '<p role=status>Working…</p>'", outputs=self.busy)
-        done = gr.on(
-            trigger,
-            handler if inspect.isgeneratorfunction(handler) else explained()(handler),
-            inputs,
-            outputs,
-            concurrency_id=JOBS,
-            concurrency_limit=self.settings.workers,
-            show_progress="hidden",
-            api_visibility="private",
-            **more,
-        )
-        self.in_browser(done.then, "() => ''", outputs=self.busy)
-        return done
+        """Run a heavy action in its turn, and show its place in the queue and its progress."""
+        queue = {"concurrency_id": JOBS, "concurrency_limit": self.settings.workers, "trigger_mode": "once"}
+        progress = {"show_progress": "full", "show_progress_on": self._progress}
+        return self._listen(trigger, handler, inputs, outputs, **(queue | progress | more))
 
-    def in_browser(self, trigger: Any, js: str, inputs: Any = None, outputs: Any = None) -> None:
-        trigger(None, inputs, outputs, js=js, api_visibility="private", trigger_mode="multiple")
+    def fill(self, trigger: Any, handler: Handler, inputs: Any, outputs: Any) -> None:
+        """Draw a part of the page, even when the queue is full. Outside the queue, Gradio shows no error by itself."""
+        done = self._listen(trigger, handler, inputs, outputs, queue=False)
+        self.in_browser(done.failure, NOT_LOADED, outputs=self._notice)
 
     def follow(self, show: Callable[[View], Any], outputs: Any) -> None:
         """Fill `outputs` with `show(view)` whenever another result is opened."""
@@ -61,4 +50,11 @@ class Page:
         def refresh(result_id: str, request: gr.Request) -> Any:
             return show(self.library.view(visitor_of(request), result_id)) if result_id else gr.skip()
 
-        self.on(self.result.change, refresh, self.result, outputs)
+        self.fill(self.result.change, refresh, self.result, outputs)
+
+    def in_browser(self, trigger: Any, js: str, inputs: Any = None, outputs: Any = None) -> None:
+        trigger(None, inputs, outputs, js=js, api_visibility="private", trigger_mode="multiple")
+
+    def _listen(self, triggers: Any, handler: Handler, inputs: Any, outputs: Any, **more: Any) -> Dependency:
+        options = {"show_progress": "hidden", "trigger_mode": "always_last", **more}
+        return gr.on(triggers, explained()(handler), inputs, outputs, api_visibility="private", **options)

@@ -1,7 +1,7 @@
 """What visitors paint with the brush, to and from the browser."""
 
 import base64
-import binascii
+from contextlib import suppress
 from io import BytesIO
 
 import cv2
@@ -23,13 +23,12 @@ def to_canvas(mask: np.ndarray) -> bytes:
 
 def from_canvas(data_url: str, size: Size) -> np.ndarray:
     """(h, w) uint8: the opacity of a canvas, which must have the size of the picture under it."""
-    try:
-        with Image.open(BytesIO(base64.b64decode(data_url.partition(",")[2])), formats=["PNG"]) as image:
-            if image.size != size:
-                raise InputError("the painting does not fit this result: paint it again")
-            return np.asarray(image.convert("RGBA").getchannel("A"))
-    except (OSError, binascii.Error, Image.DecompressionBombError) as error:
-        raise InputError("the painting did not arrive whole: paint it again") from error
+    with suppress(OSError, ValueError, Image.DecompressionBombError):
+        encoded = base64.b64decode(data_url.partition(",")[2])
+        with Image.open(BytesIO(encoded), formats=["PNG"]) as image:
+            if image.size == size:
+                return np.asarray(image.convert("RGBA").getchannel("A"))
+    raise InputError("the painting is damaged or belongs to another result: paint it again")
 
 
 def corrected_mask(mask: np.ndarray, shown: np.ndarray, painting: np.ndarray) -> np.ndarray:

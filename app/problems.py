@@ -34,4 +34,4 @@ def explained() -> Iterator[None]:
         yield
     except EXPECTED as error:
         message = html.escape(sentence(describe(error)), quote=False)
-        raise gr.Error(message, title="Not done", print_exception=False) from None
+        raise gr.Error(message, print_exception=False) from None

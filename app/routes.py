@@ -1,6 +1,5 @@
 """Pictures, previews and downloads. Each checks the visitor's cookie, so an address is of no use to anyone else."""
 
-import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Annotated, Literal
 import anyio
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
-from starlette.background import BackgroundTask
 
 from app import downloads
 from app.drawing import picture, scale_of
@@ -17,10 +15,10 @@ from app.library import Library
 from app.painting import to_canvas
 from app.problems import describe, sentence
 from app.sliders import Sliders
-from app.transfers import PRIVATE
+from app.transfers import PRIVATE, send_once
 from app.views import View, to_jpeg
 from app.visitors import visitor_of
-from db.errors import NotFoundError
+from db.errors import FullError, NotFoundError
 from model.edit import edit
 from model.errors import InputError
 from model.pictures import map_picture
@@ -28,11 +26,12 @@ from model.result_files import load_result
 
 MapName = Literal["melanin", "haemoglobin", "diffuse", "specular", "albedo", "mask"]
 Position = Annotated[Sliders, Query()]
+STATUSES = {NotFoundError: 404, FullError: 413, InputError: 422}
 JPEG_SIDE = 65_000  # the format's limit
 
 
 def problem_response(_: Request, error: Exception) -> Response:
-    status = 404 if isinstance(error, NotFoundError) else 422 if isinstance(error, InputError) else 503
+    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 503)
     return JSONResponse({"detail": sentence(describe(error))}, status)
 
 
@@ -49,9 +48,13 @@ def result_routes(library: Library) -> APIRouter:
         """Full-size work, a few at a time, so that it can neither fill memory nor hold up previews."""
         if turns.statistics().tasks_waiting >= library.settings.queue_length:
             raise HTTPException(503, "The server is busy. Try again in a moment.")
-        with library.transfers.outgoing(visitor_of(request)) as folder:
-            await anyio.to_thread.run_sync(write, folder / name, limiter=turns)
-        return FileResponse(folder / name, headers=PRIVATE, background=BackgroundTask(shutil.rmtree, folder, True))
+
+        def respond() -> Response:
+            with library.transfers.outgoing(visitor_of(request)) as folder:
+                write(folder / name)
+            return send_once(folder / name)
+
+        return await anyio.to_thread.run_sync(respond, limiter=turns)
 
     @router.get("/{result_id}/preview")
     def get_preview(view: Own, sliders: Position) -> Response:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import gradio as gr
+from fastapi import Depends
 from starlette.middleware import Middleware
 
 from app.api import add_api
@@ -84,6 +85,7 @@ def _launch(blocks: gr.Blocks, library: Library) -> None:
         app_kwargs={
             "routes": [*library.transfers.routes().routes, *result_routes(library).routes],  # ahead of Gradio's own
             "middleware": [Middleware(VisitorMiddleware, settings=settings)],
+            "dependencies": [Depends(library.transfers.refuse_foreign_files)],
             "exception_handlers": dict.fromkeys(EXPECTED, problem_response),
         },
         theme=THEME,

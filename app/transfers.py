@@ -12,15 +12,20 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse
 from gradio.route_utils import upload_fn
+from gradio_client.utils import is_file_obj_with_meta, traverse
+from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.formparsers import MultiPartException
 
 from app.settings import Settings
 from app.visitors import Visitor, visitor_of
+from db.errors import FullError
 from db.folders import MEGABYTE, new_id, size_of
 from model.errors import InputError
 
 FORM_BYTES = 10_000  # what a multipart form adds to the file in it
+ONCE = ".once"
+NOT_FOUND = "the upload was not found: send the file itself, not a URL, from a client that keeps cookies"
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
@@ -33,8 +38,14 @@ class Transfers:
 
     @contextmanager
     def outgoing(self, visitor: Visitor) -> Iterator[Path]:
-        """A new folder that only this visitor can fetch from. It is removed if the block fails."""
-        folder = self.root / visitor.id / new_id()
+        """A new folder for a file that only this visitor can fetch, once."""
+        self._check_room(visitor, 0)
+        with self._new_folder(visitor, ONCE) as folder:
+            yield folder
+
+    @contextmanager
+    def _new_folder(self, visitor: Visitor, suffix: str = "") -> Iterator[Path]:
+        folder = self.root / visitor.id / f"{new_id()}{suffix}"
         folder.mkdir(parents=True, mode=0o700)
         try:
             yield folder
@@ -47,14 +58,10 @@ class Transfers:
         """One of the visitor's uploads, which is deleted after use, EXIF and all."""
         file = self._own_file(visitor, path)
         if file is None:
-            raise InputError("the upload was not found: send the file again, from a client that keeps cookies")
+            raise InputError(NOT_FOUND)
         try:
             yield file
         finally:
-            self.discard(visitor, path)
-
-    def discard(self, visitor: Visitor, path: str) -> None:
-        if file := self._own_file(visitor, path):
             file.unlink(missing_ok=True)
 
     def forget(self, visitor: Visitor) -> None:
@@ -77,13 +84,25 @@ class Transfers:
             router.api_route(closed, methods=["GET", "HEAD", "POST"])(_not_found)
         return router
 
+    async def refuse_foreign_files(self, request: Request) -> None:
+        """Runs before each of Gradio's routes, which would fetch any URL that is given as a file, whatever its size."""
+
+        def check(file: dict[str, str]) -> None:
+            if self._own_file(visitor_of(request), file["path"]) is None:
+                fault = {"__type__": "validate", "is_valid": False, "parameter_name": "file", "message": NOT_FOUND}
+                raise HTTPException(422, [fault])  # the form that Gradio's clients show
+
+        if request.method == "POST" and "json" in request.headers.get("content-type", "json"):
+            with suppress(ValueError):  # Gradio refuses what is not JSON.
+                traverse(await request.json(), check, is_file_obj_with_meta)
+
     async def _upload(self, request: Request) -> list[str]:
         visitor = visitor_of(request)
         size = int(request.headers.get("content-length", 0))
         if size > self.upload_bytes + FORM_BYTES:
             raise HTTPException(413, self.too_large)
         await run_in_threadpool(self._check_room, visitor, size)
-        with self.outgoing(visitor) as folder:
+        with self._new_folder(visitor) as folder:
             try:
                 paths, _, _ = await upload_fn(request, folder, self.upload_bytes, upload_id=None)
             except MultiPartException as error:
@@ -96,13 +115,15 @@ class Transfers:
             limits_mb[self.root / visitor.id] = self.settings.visitor_mb
         for folder, limit_mb in limits_mb.items():
             if size_of(folder) + size > limit_mb * MEGABYTE:
-                raise HTTPException(413, f"more than {limit_mb:g} MB of uploads would be waiting: send fewer at once")
+                raise FullError(f"Over {limit_mb:g} MB of files would be in transit. Send fewer at once.")
 
     def _download(self, path: str, request: Request) -> FileResponse:
         file = self._own_file(visitor_of(request), path)
         if file is None:
             raise HTTPException(404, "There is no such file.")
-        return FileResponse(file, headers=PRIVATE, filename=file.name)
+        return (
+            send_once(file) if file.parent.suffix == ONCE else FileResponse(file, headers=PRIVATE, filename=file.name)
+        )
 
     def _own_file(self, visitor: Visitor, path: str) -> Path | None:
         with suppress(OSError, ValueError):  # not a possible path
@@ -110,6 +131,12 @@ class Transfers:
             if file.is_relative_to(self.root / visitor.id) and file.is_file():
                 return file
         return None
+
+
+def send_once(file: Path) -> FileResponse:
+    """Send a file from an `outgoing` folder, then remove the folder."""
+    remove = BackgroundTask(shutil.rmtree, file.parent, ignore_errors=True)
+    return FileResponse(file, headers=PRIVATE, background=remove)
 
 
 def _not_found() -> None:

@@ -65,7 +65,7 @@ class VisitorMiddleware:
 
         async def send_with_cookie(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).append("set-cookie", _cookie(key))
+                MutableHeaders(scope=message).append("set-cookie", _cookie(key, request.url.scheme == "https"))
             await send(message)
 
         await self.app(scope, receive, send_with_cookie if opens_page or (is_entrance and mode is None) else send)
@@ -76,7 +76,7 @@ def _came_from_elsewhere(request: HTTPConnection) -> bool:
     return not is_loopback(request.url.hostname or "") or any(name in request.headers for name in PROXY_HEADERS)
 
 
-def _cookie(key: str) -> str:
+def _cookie(key: str, secure: bool) -> str:
     # A Space is shown in a frame on another site, where only a partitioned cookie is kept.
-    reach = "SameSite=None; Secure; Partitioned" if on_space() else "SameSite=Lax"
+    reach = "SameSite=None; Secure; Partitioned" if on_space() else "SameSite=Lax" + "; Secure" * secure
     return f"{COOKIE}={key}; Path=/; Max-Age={COOKIE_SECONDS}; HttpOnly; {reach}"

@@ -74,7 +74,7 @@ def add_feedback(page: Page) -> None:
         return blank | {thanks: "<p class=done role=status>Thank you. Your feedback is saved.</p>"}
 
     page.follow(show, [brush, *blank])
-    page.on(page.load, offer_attachment, None, attach)
+    page.fill(page.load, offer_attachment, None, attach)
     inputs = [painting, page.result, tags, comment, tone, attach, *lab, *ratings]
     sent = page.on(send.click, submit, inputs, list(blank), js=painting_of("marks-brush"), trigger_mode="once")
     page.in_browser(sent.success, "() => document.querySelector('#marks-brush [name=reset]').click()")

@@ -23,9 +23,9 @@ class History:
         self.refusals = occasional("history-refusals")
         self.comparison = occasional("comparison", "actions")
         self.table = widget("history", "actions")
-        self.outputs = [self.table, self.comparison]
+        self.outputs = [self.table, self.comparison, self.refusals]
 
-        page.on(tab.select, self.show, None, self.outputs)
+        page.fill(tab.select, self.show, None, self.outputs)
         clicks = [self.table.click, self.comparison.click]
         page.on(clicks, self.act, page.result, [*self.outputs, page.result, page.tabs], trigger_mode="multiple")
 
@@ -37,7 +37,11 @@ class History:
         rows = store.results.newest(visitor.id, ROWS_PER_PAGE, offset)
         pages = {"offset": offset, "step": ROWS_PER_PAGE, "total": store.results.count(visitor.id)}
         entries = store.feedback.count_from(visitor.id)
-        return {self.table: render("history", rows=rows, pages=pages, entries=entries), self.comparison: ""}
+        return {
+            self.table: render("history", rows=rows, pages=pages, entries=entries),
+            self.comparison: "",
+            self.refusals: "",
+        }
 
     def act(self, open_id: str, request: gr.Request, event: gr.EventData) -> dict[Any, Any]:
         page, visitor = self.page, visitor_of(request)

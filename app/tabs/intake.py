@@ -1,6 +1,5 @@
 """Where photos come in: upload, drop, paste, webcam and examples, with the mode and the consent to keep them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import gradio as gr
@@ -8,7 +7,7 @@ import gradio as gr
 from app import labels
 from app.library import options_for
 from app.page import Page
-from app.problems import EXPECTED, describe, explained
+from app.problems import EXPECTED, describe
 from app.tabs.history import History
 from app.tabs.welcome import examples
 from app.views import thumbnail
@@ -19,6 +18,7 @@ from model.errors import InputError
 from model.photo import PHOTO_SUFFIXES, load_photo
 
 EXAMPLE_SIDE = 160
+PROGRESS = gr.Progress()  # as a default argument, it asks Gradio for a progress bar
 SCROLL_TO_RESULT = """() => {
     const refused = document.querySelector('#refusals li');
     if (!refused && innerWidth < 700) document.querySelector('#result')?.scrollIntoView({behavior: 'smooth'});
@@ -43,7 +43,7 @@ class Intake:
         self.mode = gr.Radio(modes, value="face", label="The next photo shows", elem_id="mode")
         self.consent = gr.Checkbox(
             label=f"Keep my photos for {settings.keep_days} days",
-            info=f"Otherwise they are deleted after {settings.visit_minutes} minutes without use.",
+            info=f"The open one and the next. Others are deleted after {settings.visit_minutes} minutes without use.",
             visible=settings.shared,
             container=False,
             elem_id="consent",
@@ -52,51 +52,48 @@ class Intake:
     def connect(self, history: History) -> None:
         page = self.page
         self.history = history
-        outputs = [page.result, page.busy, page.tabs, self.refusals, history.refusals, *history.outputs]
+        outputs = [page.result, page.tabs, self.refusals, *history.outputs]
         done = page.job(self.drop.upload, self.take, [self.mode, self.consent], outputs, trigger_mode="multiple")
         page.in_browser(done.success, SCROLL_TO_RESULT)
-        page.on(page.load, self.resume, None, [page.result, self.consent, self.refusals])
-        page.on(self.consent.input, self.set_consent, [page.result, self.consent], page.result)
+        page.fill(page.load, self.resume, None, [page.result, self.consent, self.refusals])
+        page.job(
+            self.consent.input, self.set_consent, [page.result, self.consent], page.result, trigger_mode="always_last"
+        )
         page.follow(lambda view: view.row.folder.kept, self.consent)
 
     def resume(self, request: gr.Request) -> tuple[Any, ...]:
         """Open what the visitor last had open."""
         visitor = visitor_of(request)
         last = self.library.store.results.last_used(visitor.id)
+        if last:
+            self.library.store.results.use(visitor.id, last.id)
         notice = "" if visitor.has_cookie else render("no_cookie")
         return last.id if last else "", gr.Checkbox(visible=visitor.guest), notice
 
     def set_consent(self, result_id: str, consent: bool, request: gr.Request) -> str:
         return result_id and self.library.set_consent(visitor_of(request), result_id, consent).id
 
-    def take(self, mode: str, consent: bool, request: gr.Request, event: gr.EventData) -> Iterator[dict[Any, Any]]:
+    def take(
+        self, mode: str, consent: bool, request: gr.Request, event: gr.EventData, progress: gr.Progress = PROGRESS
+    ) -> dict[Any, Any]:
         """Decompose each photo of an upload. A bad one costs only itself."""
         page, visitor = self.page, visitor_of(request)
         photos = event.photos[: page.settings.batch_photos]
         done, refused = [], []
-        try:
-            for number, photo in enumerate(photos, 1):
-                step = "Reading the skin" if len(photos) == 1 else f"Photo {number} of {len(photos)}"
-                yield {page.busy: f"<p role=status>{step}…</p>"}
-                try:
-                    done.append(self._add(visitor, photo, mode, consent))
-                except EXPECTED as error:
-                    refused.append((photo.get("name") or photo.get("example"), describe(error)))
-        finally:  # The visitor may leave in the middle.
-            for photo in photos:
-                self.library.transfers.discard(visitor, photo.get("path", ""))
+        for photo in progress.tqdm(photos, unit="photos") if len(photos) > 1 else photos:
+            try:
+                done.append(self._add(visitor, photo, mode, consent))
+            except EXPECTED as error:
+                refused.append((photo.get("name") or photo.get("example"), describe(error)))
 
-        as_table = len(photos) > 1 and bool(done)
-        updates: dict[Any, Any] = dict.fromkeys(
-            [self.refusals, self.history.refusals], render("refusals", refused=refused)
-        )
-        updates[page.tabs] = gr.Tabs(selected="history" if as_table else "skin")
+        refusals = render("refusals", refused=refused)
+        updates: dict[Any, Any] = {self.refusals: refusals}
         if done:
             updates[page.result] = done[-1].id
-        if as_table:
-            with explained():
-                updates |= self.history.listing(visitor)
-        yield updates
+        if done and len(photos) > 1:
+            table = self.history.listing(visitor) | {self.history.refusals: refusals}
+            return updates | table | {page.tabs: gr.Tabs(selected="history")}
+        return updates | {page.tabs: gr.Tabs(selected="skin")}
 
     def _add(self, visitor: Visitor, photo: dict[str, str], mode: str, consent: bool) -> Result:
         if "error" in photo:

@@ -46,7 +46,7 @@ class Review:
         filters = [status, tone, tag, score, self.model]
         outputs = [self.entries, self.login, self.filters, self.model]
         openers = [enter.click, secret.submit] if needs_secret else [tab.select]
-        page.on(page.load, is_offered, None, tab)
+        page.fill(page.load, is_offered, None, tab)
         page.on([*openers, *(each.input for each in filters)], self.show, [secret, *filters], outputs)
         page.on(self.entries.click, self.act, [secret, *filters], outputs)
 

@@ -1,0 +1,70 @@
+import json
+
+import datasets
+import numpy as np
+import pytest
+from PIL import Image
+
+from app.feedback import Opinion, send_feedback
+from app.feedback_export import export_feedback
+from app.visitors import Visitor
+from model.decompose import Options
+from model.errors import InputError
+
+GUEST = Visitor("guest", guest=True)
+
+
+@pytest.fixture
+def library(make_library):
+    return make_library()
+
+
+@pytest.fixture
+def result(library, photos):
+    return library.add(GUEST, photos.large, "private-name.jpg", Options(), consent=False)
+
+
+def load(folder, tmp_path):
+    return datasets.load_dataset(str(folder), split="train", cache_dir=tmp_path / "datasets")
+
+
+def test_datasets_loads_the_export_with_masks_at_the_photos_size(library, result, photos, tmp_path):
+    marks = np.zeros(library.view(GUEST, result.id).photo.size[::-1], bool)
+    marks[:, : marks.shape[1] // 2] = True
+    # L* 35 and b* 12 make an ITA of atan(-15 / 12) = -51°: dark, whatever was reported.
+    opinion = Opinion({"melanin": 2}, ["shadow_as_blood"], "très\nbien", "tan", (35, 10, 12), marks, attach_photo=True)
+    send_feedback(library, GUEST, result.id, opinion)
+    send_feedback(library, GUEST, result.id, Opinion(comment="no photo"))
+    dismissed = send_feedback(library, GUEST, result.id, Opinion(comment="spam", attach_photo=True))
+    library.store.feedback.set_status(dismissed.id, "dismissed")
+
+    assert export_feedback(library.settings, tmp_path / "out") == (2, 1)
+
+    (row,) = load(tmp_path / "out", tmp_path)
+    np.testing.assert_array_equal(row["image"], Image.open(photos.large))
+    assert row["marks"].size == row["skin_mask"].size == row["image"].size
+    x0, y0, x1, y1 = row["box"]
+    assert row["marks"].getbbox() == (x0, y0, pytest.approx((x0 + x1) / 2, abs=2), y1)
+    assert (row["rating_melanin"], row["tags"], row["comment"]) == (2, ["shadow_as_blood"], "très\nbien")
+    assert (row["tone"], row["reported_tone"], row["model"]) == ("dark", "tan", library.model.name)
+    everything = (tmp_path / "out" / "feedback.jsonl").read_text()
+    assert {json.loads(line)["comment"] for line in everything.splitlines()} == {"très\nbien", "no photo"}
+    assert "private-name" not in everything and GUEST.id not in everything
+
+
+def test_an_export_without_any_photo_loads_too(library, result, tmp_path):
+    send_feedback(library, GUEST, result.id, Opinion({"mask": 5}))
+    export_feedback(library.settings, tmp_path / "out")
+
+    assert list(load(tmp_path / "out", tmp_path)["rating_mask"]) == [5]
+    assert list((tmp_path / "out").rglob("*.png")) == []
+
+
+def test_an_export_overwrites_nothing_and_says_when_there_is_nothing(library, tmp_path):
+    with pytest.raises(InputError, match="not an empty folder"):
+        export_feedback(library.settings, tmp_path)
+    with pytest.raises(InputError, match="no feedback"):
+        export_feedback(library.settings, tmp_path / "out")
+    with pytest.raises(InputError, match="no store"):
+        export_feedback(library.settings.model_copy(update={"data": tmp_path / "typo"}), tmp_path / "out")
+    assert not (tmp_path / "out").exists() and not (tmp_path / "typo").exists()

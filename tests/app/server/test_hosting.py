@@ -1,0 +1,208 @@
+"""Limits, settings, the owner's secret, Spaces, and what survives the server's end."""
+
+import os
+import re
+import sys
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import gradio as gr
+import httpx
+import pytest
+from gradio_client import Client, handle_file
+from gradio_client.exceptions import AppError
+from gradio_client.utils import QueueError
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+from starlette.testclient import TestClient
+from typer.testing import CliRunner
+
+import app.library
+from app.cli import cli
+from app.settings import PREFIX, Settings, read_settings
+from app.visitors import COOKIE, Visitor, VisitorMiddleware, check_owner, visitor_of
+from db.feedback import Filter
+from db.store import Store
+from model.decompose import Options
+from model.errors import InputError
+from model.weights import load_model
+
+GUEST, AT_HOME = Visitor("guest", guest=True), Visitor("home", guest=False)
+
+
+def test_every_setting_is_documented():
+    page = (Path(__file__).parents[3] / "docs" / "hosting.md").read_text()
+    documented = set(re.findall(rf"^\| `{PREFIX}(\w+)`", page, re.MULTILINE))
+    assert documented == {name.upper() for name in Settings.model_fields}
+
+
+def test_a_bad_setting_is_named_and_a_secret_is_not_repeated(monkeypatch):
+    monkeypatch.setenv("BIOFACENET_OWNER_SECRET", "hunter2")
+    with pytest.raises(InputError, match="BIOFACENET_OWNER_SECRET") as caught:
+        read_settings()
+    assert "hunter2" not in str(caught.value)
+
+
+def who(headers=None, **settings):
+    """What a server with these settings makes of a request."""
+    route = Route("/{path:path}", lambda request: JSONResponse({"guest": visitor_of(request).guest}))
+    server = Starlette(routes=[route], middleware=[Middleware(VisitorMiddleware, settings=Settings(**settings))])
+    return TestClient(server, "http://127.0.0.1").get("/", headers=headers)
+
+
+@pytest.mark.parametrize(
+    ("settings", "headers", "guest"),
+    [
+        ({}, {}, False),
+        ({"host": "::1"}, {"host": "[::1]:7860"}, False),
+        ({"share": True}, {}, True),
+        ({"public": True}, {}, True),
+        ({"host": "0.0.0.0"}, {}, True),
+        ({}, {"x-forwarded-for": "192.0.2.1"}, True),
+        ({}, {"host": "skin.example"}, True),
+    ],
+)
+def test_only_a_direct_visit_to_a_private_server_is_at_home(settings, headers, guest):
+    assert who(headers, **settings).json() == {"guest": guest}
+
+
+def test_a_request_that_the_browser_sends_without_cookies_does_not_replace_the_cookie():
+    assert "HttpOnly; SameSite=Lax" in who({"sec-fetch-mode": "navigate"}).headers["set-cookie"]
+    assert "set-cookie" not in who({"sec-fetch-mode": "cors"}).headers
+
+
+def test_a_space_is_shared_framed_and_known_to_forget(monkeypatch):
+    monkeypatch.setenv("SPACE_ID", "someone/biofacenet")
+    monkeypatch.setattr(Path, "is_mount", lambda path: str(path) in ("/", "/bucket"))
+
+    assert who().json() == {"guest": True}
+    assert "Partitioned" in who().headers["set-cookie"]
+    assert Settings(data="/home/user/data").forgets_on_restart
+    assert not Settings(data="/bucket/data").forgets_on_restart
+
+
+def test_zero_gpu_is_used_for_the_decomposition_alone(make_library, photos, monkeypatch):
+    calls, devices = [], []
+
+    def gpu(duration):
+        return lambda function: lambda *arguments: calls.append(duration) or function(*arguments)
+
+    monkeypatch.setenv("SPACES_ZERO_GPU", "true")
+    monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=gpu))
+    monkeypatch.setattr(
+        app.library, "load_model", lambda name, device: devices.append(device) or load_model(name, "cpu")
+    )
+
+    make_library().add(GUEST, photos.face, "face", Options(), consent=False)
+
+    assert (len(calls), devices) == (1, ["cuda", "cpu"])
+
+
+def test_the_owner_needs_the_secret_or_their_own_machine():
+    check_owner(AT_HOME, "", Settings())
+    check_owner(GUEST, "a long sécret", Settings(owner_secret="a long sécret"))
+    with pytest.raises(InputError, match="closed"):
+        check_owner(GUEST, "", Settings())
+    for visitor in (GUEST, AT_HOME):
+        with pytest.raises(InputError, match="not the owner's"):
+            check_owner(visitor, "", Settings(owner_secret="a long sécret"))
+
+
+def test_share_reaches_gradio_and_the_default_stays_on_this_machine(tmp_path, monkeypatch):
+    launched = []
+
+    def launch(_, **options):
+        launched.append((options["share"], options["server_name"]))
+        raise InputError("stopped before any tunnel")
+
+    monkeypatch.setattr(gr.Blocks, "launch", launch)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setenv("BIOFACENET_CACHE", str(tmp_path))
+    for flags in (["--share"], []):
+        CliRunner().invoke(cli, ["serve", "--data", str(tmp_path), *flags])
+
+    assert launched == [(True, "127.0.0.1"), (False, "127.0.0.1")]
+
+
+@pytest.fixture(scope="module")
+def small(serve):
+    return serve(public=True, upload_mb=0.5, visitor_mb=6, queue_length=1, workers=1)
+
+
+def test_an_upload_past_the_limit_is_refused(small):
+    reply = httpx.post(f"{small.url}gradio_api/upload", files={"files": ("a.jpg", b"x" * 600_000)})
+    assert (reply.status_code, "larger than 0.5 MB" in reply.json()["detail"]) == (413, True)
+
+
+def test_uploads_that_nobody_uses_are_limited_and_then_removed(small):
+    with httpx.Client(base_url=small.url) as client:
+        replies = [client.post("gradio_api/upload", files={"files": ("a.jpg", b"x" * 490_000)}) for _ in range(13)]
+    assert [reply.status_code for reply in replies] == [200] * 12 + [413]
+
+    old, recent = (Path(reply.json()[0]) for reply in replies[:2])
+    os.utime(old.parents[1], (0, 0))
+    small.library.sweep()
+    assert (old.exists(), recent.exists()) == (False, True)
+
+
+def test_a_visitor_past_their_share_is_refused_until_they_delete(small, photos):
+    client = small.client()
+    _, first, _ = client.predict(handle_file(photos.face), api_name="/decompose")
+    with pytest.raises(AppError, match="6 MB that one visitor may store"):
+        for _ in range(3):
+            client.predict(handle_file(photos.face), api_name="/decompose")
+
+    client.predict(first, api_name="/delete")
+    assert client.predict(handle_file(photos.face), api_name="/decompose")[0]["mode"] == "face"
+
+
+def test_a_full_queue_refuses_jobs_but_not_previews(small, photos, monkeypatch):
+    ann, bob, eve = (small.client() for _ in range(3))
+    _, result, _ = ann.predict(handle_file(photos.face), api_name="/decompose")
+    started, release, decompose = threading.Event(), threading.Event(), small.library.decompose
+
+    def held(*arguments):
+        started.set()
+        release.wait(60)
+        return decompose(*arguments)
+
+    monkeypatch.setattr(small.library, "decompose", held)
+    running = bob.submit(handle_file(photos.face), api_name="/decompose")
+    assert started.wait(60)
+    jobs = [eve.submit(handle_file(photos.faceless), api_name="/decompose") for _ in range(2)]
+    refused = threading.Event()
+    for job in jobs:
+        job.future.add_done_callback(lambda _: refused.set())
+    assert refused.wait(60)
+    preview = httpx.get(f"{small.url}results/{result}/preview?melanin=2", cookies=ann.cookies)
+    release.set()
+
+    assert preview.headers["content-type"] == "image/jpeg"
+    assert {type(job.future.exception()) for job in jobs} == {QueueError, AppError}
+    assert running.result()[0]["mode"] == "face"
+
+
+def test_a_killed_server_loses_no_confirmed_feedback_and_a_stopped_one_no_consent(serve_process, photos):
+    server = serve_process(public=True)
+    client = Client(server.url, verbose=False, analytics_enabled=False)
+    _, kept, _ = client.predict(handle_file(photos.face), keep=True, api_name="/decompose")
+    _, passing, _ = client.predict(handle_file(photos.face), api_name="/decompose")
+    jobs = [client.submit(kept, {"mask": 2}, attach_photo=True, api_name="/feedback") for _ in range(12)]
+    jobs[3].result()
+    server.stop(kill=True)
+    confirmed = {job.result() for job in jobs if job.done() and not job.future.exception()}
+    client.close()
+
+    server.start()
+    reply = httpx.get(f"{server.url}results/{kept}/pictures/melanin", cookies={COOKIE: client.cookies[COOKIE]})
+    server.stop()
+
+    assert reply.status_code == 200
+    assert list(server.home.rglob(passing)) == []
+    box = Store(server.data, server.home / "unused").feedback
+    entries = list(box.every(Filter()))
+    assert confirmed and confirmed <= {entry.id for entry in entries}
+    assert all((box.attachment(entry) / "photo.png").exists() for entry in entries)

@@ -1,0 +1,101 @@
+"""How long a slider's preview takes to compute, and to appear in Chromium. Needs the `dev` extra and `chromium`."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from model.errors import InputError
+from model.face.crop import face_box
+from model.face.find import find_faces
+from model.photo import load_photo
+
+CHROMIUM_FLAGS = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+)
+MEGAPIXELS = (0.8, 12, 48)
+MOVES, WARM_UP_MOVES = 60, 5
+
+# Sets the slider, and waits until its picture is decoded and the next frame is painted.
+MOVE = """async ([slider, value]) => {
+    const image = document.querySelector('#preview .after');
+    const decoded = new Promise(resolve => new MutationObserver(() => {
+        if (image.dataset.shown?.includes(`melanin=${value}&`)) resolve();
+    }).observe(image, {attributeFilter: ['data-shown']}));
+    performance.clearResourceTimings();
+    const started = performance.now();
+    slider.value = value;
+    slider.dispatchEvent(new Event('input', {bubbles: true}));
+    await decoded;
+    await new Promise(resolve => requestAnimationFrame(() => setTimeout(resolve)));
+    const appeared = performance.now() - started;
+    const request = performance.getEntriesByType('resource').findLast(entry => entry.name.includes('/preview'));
+    return [request.serverTiming[0].duration, appeared];
+}"""
+
+
+def run(photo: Path, model: str | None = None, megapixels: Sequence[float] = MEGAPIXELS) -> list[dict[str, object]]:
+    """The face in `photo` is enlarged to fill each size, which is the worst case. Times are in milliseconds."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        raise InputError("this benchmark needs `chromium` on the PATH")
+    loaded = load_photo(photo)
+    face = Image.fromarray(loaded.srgb_u8(face_box(find_faces(loaded)[0].landmarks, loaded.size)))
+
+    rows: list[dict[str, object]] = []
+    with tempfile.TemporaryDirectory() as folder, _server(Path(folder), model) as url, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS).new_page()
+        page.set_default_timeout(300_000)
+        for size in megapixels:
+            path = Path(folder, f"{size}.jpg")
+            scale = (1e6 * size / (face.width * face.height)) ** 0.5
+            face.resize((round(scale * face.width), round(scale * face.height))).save(path)
+            page.goto(url)
+            page.locator("#intake input").set_input_files(path)
+            page.locator("#summary h2", has_text=path.name).wait_for()
+            page.get_by_role("tab", name="Edit", exact=True).click()
+            page.locator("#preview .after").wait_for()
+            slider = page.get_by_label("range slider for Melanin").element_handle()
+            values = [round(1.1 + 0.02 * move, 2) for move in range(WARM_UP_MOVES + MOVES)]
+            times_ms = np.array([page.evaluate(MOVE, [slider, value]) for value in values])[WARM_UP_MOVES:]
+            (compute, appear), (compute_95, appear_95) = np.percentile(times_ms, [50, 95], axis=0).round(1).tolist()
+            rows.append(
+                {
+                    "photo (MP)": size,
+                    "compute, median (ms)": compute,
+                    "compute, 95th percentile": compute_95,
+                    "appear, median (ms)": appear,
+                    "appear, 95th percentile": appear_95,
+                }
+            )
+    return rows
+
+
+@contextmanager
+def _server(folder: Path, model: str | None) -> Iterator[str]:
+    """The URL of `biofacenet serve` with an empty store, whatever this shell's settings."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("BIOFACENET_")}
+    environment |= {"BIOFACENET_CACHE": str(folder / "cache"), "BIOFACENET_MODEL": model or ""}
+    command = [sys.executable, "-c", "from app.cli import main; main()", "serve", "--data", str(folder / "data")]
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            greeting = server.stdout.readline() if server.stdout else ""
+            if "http" not in greeting:
+                raise InputError("the server did not start")
+            yield greeting.split()[-1]
+        finally:
+            server.terminate()
