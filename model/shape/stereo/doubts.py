@@ -1,0 +1,45 @@
+"""Whether matched views are in the right order, and whether they hold any depth."""
+
+import numpy as np
+
+from model.errors import InputError
+from model.shape.stereo.dense import Matching
+from model.shape.stereo.features import NOT_A_PAIR
+
+NEGATIVE_SHARE = 0.9
+GROUND_CORRELATION = 0.1  # of disparity with the row, above which the ground is seen to come nearer
+MIN_MEASURED_SHARE = 0.02
+FLAT_PX = 0.3
+SAMPLES = 5000
+
+FLAT = "The scene has next to no depth: it is flat or far away, or the cameras were too close together."
+HOLLOW = "The face comes out hollow: the right view seems to come first."
+
+
+def looks_swapped(matching: Matching, offset_px: float, judge_scenes: bool) -> bool:
+    """A face decides, as noses stick out. Without one: is nearly everything beyond infinity?
+
+    Converged cameras give negative disparities too, so not if the bottom of the picture is nearer than the top.
+    """
+    if matching.alignment:
+        return matching.alignment.likeness < 0
+    (columns, rows), (right_columns, _) = matching.features.mT
+    disparities = columns - right_columns + offset_px + np.diff(matching.rectification.axes_px)
+    if not judge_scenes or np.mean(disparities < 0) < NEGATIVE_SHARE:
+        return False
+    spread = max(disparities.std(), FLAT_PX) * rows.std()
+    return bool(np.cov(disparities, rows)[0, 1] < GROUND_CORRELATION * spread)
+
+
+def check_scene(matching: Matching, disparity: np.ndarray, measured: np.ndarray) -> list[str]:
+    """Warnings about a finished disparity map, or an InputError if it is worth nothing."""
+    if measured.mean() < MIN_MEASURED_SHARE:
+        raise InputError(f"{NOT_A_PAIR}: hardly any of the two views match")
+    rows, columns = (each[:: 1 + len(each) // SAMPLES] for each in np.nonzero(measured))
+    found = disparity[rows, columns]
+    if np.quantile(abs(found), 0.99) < FLAT_PX:
+        raise InputError(f"{NOT_A_PAIR}: both views were taken from the same place")
+    plane = np.column_stack([rows, columns, np.ones(len(rows))])
+    relief = found - plane @ np.linalg.lstsq(plane, found)[0]
+    hollow = matching.alignment is not None and matching.alignment.likeness < 0
+    return [FLAT] * bool(np.quantile(abs(relief), 0.99) < FLAT_PX) + [HOLLOW] * hollow

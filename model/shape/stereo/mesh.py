@@ -1,0 +1,73 @@
+"""A depth map as a textured surface."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import trimesh
+from PIL import Image
+
+from model.photo import Box, Photo
+from model.result import fitted_size
+from model.shape.raycast import Pinhole, vertex_normals
+
+MAX_VERTICES = 120_000
+MAX_TEXTURE_PX = 4096
+TEXTURE_QUALITY = 92
+TEAR_SLOPE = 0.75  # pixels of disparity per pixel, above which a triangle would bridge two surfaces
+SKIN_ROUGHNESS = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """In the left camera's space: +X right, +Y up, and the scene toward −Z."""
+
+    vertices: np.ndarray  # (V, 3)
+    triangles: np.ndarray  # (F, 3), anticlockwise from the camera
+    uv: np.ndarray  # (V, 2), v up
+    texture: np.ndarray  # (H, W, 3) uint8 sRGB
+
+    def glb(self) -> bytes:
+        image = Image.fromarray(self.texture)
+        image.format, image.encoderinfo = "JPEG", {"quality": TEXTURE_QUALITY}  # trimesh keeps to an image's format.
+        material = trimesh.visual.material.PBRMaterial(
+            baseColorTexture=image, metallicFactor=0, roughnessFactor=SKIN_ROUGHNESS, doubleSided=True
+        )
+        mesh = trimesh.Trimesh(
+            self.vertices,
+            self.triangles,
+            vertex_normals=vertex_normals(self.vertices, self.triangles),
+            visual=trimesh.visual.TextureVisuals(self.uv, material),
+            process=False,
+        )
+        return trimesh.exchange.gltf.export_glb(trimesh.Scene(mesh), include_normals=True)
+
+
+def surface(
+    photo: Photo, camera: Pinhole, disparity: np.ndarray, depth: np.ndarray, kept: np.ndarray, box: Box
+) -> Surface:
+    """A grid over the `kept` pixels of a box, torn at edges of depth. All but the box cover the whole photo."""
+    x0, y0, x1, y1 = box
+    step = max(2, int(np.ceil(np.sqrt(np.count_nonzero(kept[y0:y1, x0:x1]) / MAX_VERTICES))))
+    grid = np.s_[y0:y1:step, x0:x1:step]
+    index = np.arange(kept[grid].size).reshape(kept[grid].shape)
+    top_left, top_right, bottom_left, bottom_right = index[:-1, :-1], index[:-1, 1:], index[1:, :-1], index[1:, 1:]
+    corners = np.stack([(top_left, top_right), (bottom_left, bottom_left), (top_right, bottom_right)]).reshape(3, -1)
+    disparities = np.where(kept[grid], disparity[grid], np.nan).take(corners)
+    corners = corners[:, np.ptp(disparities, axis=0) < TEAR_SLOPE * step]
+
+    used = np.bincount(corners.ravel(), minlength=index.size) > 0
+    pixels = step * np.argwhere(used.reshape(index.shape))[:, ::-1] + 0.5
+    rays = camera.rays(pixels + box[:2])
+    size = x1 - x0, y1 - y0
+    return Surface(
+        vertices=rays / -rays[:, 2:] * depth[grid].ravel()[used, None],
+        triangles=(np.cumsum(used) - 1)[corners].T,
+        uv=pixels / size * (1, -1) + (0, 1),
+        texture=photo.srgb_u8(box, fitted_size(size, MAX_TEXTURE_PX)),
+    )
+
+
+def largest_piece(kept: np.ndarray) -> np.ndarray:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(kept.astype(np.uint8), connectivity=4)
+    return kept & (labels == 1 + np.argmax(np.append(stats[1:, cv2.CC_STAT_AREA], 0)))

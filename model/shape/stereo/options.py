@@ -1,0 +1,33 @@
+"""What a caller may say about a stereo pair."""
+
+import math
+from dataclasses import dataclass
+
+from model.errors import InputError
+
+METHODS = ("sgbm",)
+BASELINE_RANGE_MM = (0.01, 1e7)
+FOCAL_RANGE_PX = (50, 1e6)
+
+
+@dataclass(frozen=True)
+class StereoOptions:
+    method: str = "sgbm"
+    baseline_mm: float | None = None  # between the lenses
+    focal_px: float | None = None  # of one view; None takes it from EXIF
+    offset_px: float = 0.0  # added to disparities for depth: the right view's principal point less the left's
+    squeezed: bool = False  # a side-by-side picture's views are half as wide as they should be
+    keep_order: bool = False  # never swap the views
+    whole_scene: bool = False  # mesh everything, though there is a face
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"there is no stereo method '{self.method}': choose {' or '.join(METHODS)}")
+        for name, value, (low, high), unit in (
+            ("baseline", self.baseline_mm, BASELINE_RANGE_MM, "millimetres"),
+            ("focal length", self.focal_px, FOCAL_RANGE_PX, "pixels"),
+        ):
+            if value is not None and not low <= value <= high:
+                raise InputError(f"the {name} must be from {low:g} to {high:.0f} {unit}, not {value:g}")
+        if not math.isfinite(self.offset_px):
+            raise InputError("the offset must be a number of pixels")
