@@ -25,7 +25,7 @@ class Pinhole:
     def project(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) points in camera space to (..., 2) pixel coordinates."""
         slope = points[..., :2] / -points[..., 2:]
-        return slope * np.float32([self.focal_px, -self.focal_px]) + np.float32(self.centre_px)
+        return slope * np.array([self.focal_px, -self.focal_px], np.float32) + np.array(self.centre_px, np.float32)
 
     def rays(self, pixels: np.ndarray | None = None) -> np.ndarray:
         """Unit directions (..., 3) through (..., 2) pixel coordinates; by default (H, W, 3), through every pixel."""
