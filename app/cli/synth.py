@@ -62,7 +62,10 @@ def synth(
 
     @cache
     def library() -> Library:
-        return harvest(tqdm(paths, "Reading photos", disable=None if paths else True), head, warn)
+        found = harvest(tqdm(paths, "Reading photos", disable=None if paths else True), head, warn)
+        if paths and not any(vars(found).values()):
+            raise InputError(f"{photos} holds no colour photo of a face to take detail from")
+        return found
 
     def fill(folder: Path, recipe: Recipe, **more: object) -> None:
         claim_folder(folder, settings | more)

@@ -30,7 +30,7 @@ class Anatomy:
 
         self.lips = ramp(view.marks[0], 0.15, 0.85)
         self.lower_lip = self.lips * ramp(y, -72, -77)
-        self.ears = view.marks[1]
+        self.ears = view.marks[1].clip(0, 1)
         self.cheeks = sides.blob(44, -36, 26, 24) * facing
         self.nose = sides.blob(0, -34, 18, 19) * facing
         self.chin = sides.blob(0, -104, 22, 16) * facing

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 from model.shape.head import HeadModel, Part
 from model.shape.raycast import normalise, vertex_normals
 from training.synth.mesh import Material, Mesh, grid_triangles, rings_mesh
-from training.synth.patterns import chance, pick, ramp
+from training.synth.patterns import chance, mix, pick, ramp
 
 NECK_PIVOT = np.array([0.0, -90.0, -95.0])
 NECK_AXIS_Z = -100.0
@@ -28,8 +28,8 @@ PART_MATERIALS = {
 # Level cuts through the torso, in mm: height at the side, height in front, half width, front and back.
 TORSO = np.array(
     [
-        (-168, -192, 112, -52, -172),
-        (-190, -222, 180, -43, -195),
+        (-166, -192, 138, -52, -178),
+        (-190, -222, 190, -43, -197),
         (-230, -258, 213, -28, -210),
         (-320, -330, 228, -5, -215),
         (-520, -520, 235, 0, -210),
@@ -92,16 +92,21 @@ def _cut_at_neck(head: HeadModel) -> tuple[np.ndarray, np.ndarray]:
     return kept, np.array(loop[::-1])
 
 
-def _with_torso(vertices: np.ndarray, loop: np.ndarray, build: float) -> np.ndarray:
+def _with_torso(head: HeadModel, vertices: np.ndarray, build: float) -> np.ndarray:
     """The head's vertices with the neck's opening smoothed, followed by the torso's rings."""
-    opening = gaussian_filter1d(vertices[loop], 1.2, axis=0, mode="wrap")
+    loop = _cut_at_neck(head)[1]
+    once = gaussian_filter1d(vertices[loop], 1.2, axis=0, mode="wrap")
+    opening = 2 * once - gaussian_filter1d(once, 1.2, axis=0, mode="wrap")  # smoothed, but not shrunk
     angle = np.arctan2(opening[:, 0], opening[:, 2] - opening[:, 2].mean())
     sin, cos = np.sin(angle), np.cos(angle)
     side_y, front_y, half_width, front_z, back_z = TORSO.T[..., None]
     x = build * half_width * sin
     y = side_y + (front_y - side_y) * cos * np.where(cos > 0, cos, 0.3)
     z = (front_z + back_z) / 2 + (front_z - back_z) / 2 * np.sign(cos) * np.abs(cos) ** 0.8
-    cuts = np.concatenate([opening[None], np.stack([x, y, z], axis=-1) + opening.mean(axis=0) * [1, 0, 0]])
+    # The torso follows this neck's place and, at first, its shape.
+    moved = gaussian_filter1d(vertices[loop] - head.mean[loop], 2, axis=0, mode="wrap")
+    follow = mix(moved.mean(axis=0), moved, 0.6 ** np.arange(1, len(TORSO) + 1)[:, None, None])
+    cuts = np.concatenate([opening[None], np.stack([x, y, z], axis=-1) + follow])
     rings = CubicSpline(np.arange(len(cuts)), cuts)(np.linspace(0, len(TORSO), TORSO_RINGS + 1))
     whole = np.concatenate([vertices, rings[1:].reshape(-1, 3)])
     whole[loop] = opening
@@ -120,7 +125,7 @@ def marks_of(head: HeadModel) -> np.ndarray:
 def body_mesh(head: HeadModel, vertices: np.ndarray, build: float) -> Mesh:
     """The head on a torso whose width is `build` times the usual."""
     kept, loop = _cut_at_neck(head)
-    whole = _with_torso(vertices, loop, build)
+    whole = _with_torso(head, vertices, build)
     rings = np.concatenate([loop, np.arange(len(vertices), len(whole))]).reshape(-1, len(loop))
     torso = grid_triangles(rings, closed=True)
     triangles = np.concatenate([head.triangles[kept], torso])
@@ -133,7 +138,7 @@ def body_mesh(head: HeadModel, vertices: np.ndarray, build: float) -> Mesh:
         triangles=triangles,
         materials=np.concatenate([materials_of(head.triangle_parts[kept]), np.full(len(torso), Material.SKIN)]),
         normals=normals,
-        rest=_with_torso(head.mean, loop, 1.0),
+        rest=_with_torso(head, head.mean, 1.0),
         marks=np.pad(marks_of(head), ((0, len(whole) - len(vertices)), (0, 0))),
     )
 

@@ -53,8 +53,8 @@ def _optics(rng: Generator, linear: np.ndarray) -> np.ndarray:
 def _noise(rng: Generator, linear: np.ndarray, level: float) -> np.ndarray:
     """Shot and read noise, mostly in luminance as a camera's own filtering leaves it."""
     grain = rng.standard_normal((*linear.shape[:2], 1), np.float32)
-    blotches = rng.standard_normal((linear.shape[0] // 3 + 1, linear.shape[1] // 3 + 1, 3), np.float32)
-    blotches = cv2.resize(blotches, linear.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+    coarse = rng.standard_normal((linear.shape[0] // 3 + 1, linear.shape[1] // 3 + 1, 3), np.float32)
+    blotches = cv2.resize(coarse, linear.shape[1::-1], interpolation=cv2.INTER_LINEAR)
     return linear + level * np.sqrt(linear + 0.004) * (grain + 0.5 * blotches)
 
 
@@ -82,5 +82,5 @@ def develop(rng: Generator, noise_rng: Generator, clean: np.ndarray) -> np.ndarr
         photo = cv2.addWeighted(photo, 1 + amount, blur(photo, 1.0), -amount, 0)
     if chance(rng, 0.75):
         quality = [cv2.IMWRITE_JPEG_QUALITY, round(rng.triangular(50, 95, 98))]
-        photo = cv2.imdecode(cv2.imencode(".jpg", photo[..., ::-1], quality)[1], cv2.IMREAD_COLOR_RGB)
+        photo = np.asarray(cv2.imdecode(cv2.imencode(".jpg", photo[..., ::-1], quality)[1], cv2.IMREAD_COLOR_RGB))
     return photo

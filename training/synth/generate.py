@@ -80,7 +80,8 @@ def samples_of_head(recipe: Recipe, head: int) -> list[Sample]:
         scene = _lit(own, recipe, stage, surface)
         if chance(own, 0.17):
             scene = obstruct(own, scene, recipe.library)
-        samples.append(expose(scene, meter(own, scene), head, partial(develop, own, own)))
+        camera = partial(develop, own, own.spawn(1)[0])
+        samples.append(expose(scene, meter(own, scene), head, camera))
     return samples
 
 

@@ -76,11 +76,11 @@ def _outside_shadow(rng: Generator, view: View, direction: np.ndarray) -> np.nda
     across = np.cross(direction, [0.05, 1, 0.02])
     axes = np.stack([across, np.cross(across, direction)]) / np.linalg.norm(across)
     plane = np.tensordot(axes, view.points, 1) - (axes @ (TARGET * [1, 1, 0]))[:, None, None]
-    chart = Chart(*plane.astype(np.float32), view.shot.pixel_mm)
+    chart = Chart(plane[0].astype(np.float32), plane[1].astype(np.float32), view.shot.pixel_mm)
     return 1 - rng.triangular(0.3, 1, 1) * silhouette(rng, chart, max(log_uniform(rng, 0.8, 30), chart.pixel_mm))
 
 
-def _irradiance(cosine: np.ndarray, radius_rad: float) -> np.ndarray:
+def irradiance(cosine: np.ndarray, radius_rad: float) -> np.ndarray:
     """Of a round lamp, which wraps past the terminator by its own radius."""
     wrap = float(np.sin(radius_rad)) + 0.03
     return np.maximum(cosine, (cosine.clip(-wrap, wrap) + wrap) ** 2 / (4 * wrap))
@@ -93,9 +93,7 @@ def _fresnel(cosine: np.ndarray | float) -> np.ndarray | float:
     return FRESNEL + (1 - FRESNEL) * squared * squared * grazing
 
 
-def _highlight(
-    normals: np.ndarray, roughness: np.ndarray, lamp: np.ndarray, eye: np.ndarray, size: float
-) -> np.ndarray:
+def highlight(normals: np.ndarray, roughness: np.ndarray, lamp: np.ndarray, eye: np.ndarray, size: float) -> np.ndarray:
     """Specular over diffuse shading: GGX widened by the lamp's size, with Kelemen's visibility term."""
     half = (lamp + eye) / (np.linalg.norm(lamp + eye) + 1e-6)
     incidence = max(float(half @ lamp), 0.35)
@@ -125,9 +123,9 @@ def illuminate(
             nearer_mm = np.tensordot(direction, view.points, 1).clip(-300, 300)
             light *= np.exp(nearer_mm * (rng.uniform(0, 3) / LENGTH_OF_FALL_OFF_MM))
         light *= np.exp(sockets * min(1.0, 1 - float(direction[2])))
-        light *= _irradiance(np.tensordot(direction, view.normals, 1), lamp.radius_rad)
+        light *= irradiance(np.tensordot(direction, view.normals, 1), lamp.radius_rad)
         diffuse[lamp.spectrum] += light
-        specular[lamp.spectrum] += light * _highlight(normals, roughness, direction, eye, lamp.radius_rad)
+        specular[lamp.spectrum] += light * highlight(normals, roughness, direction, eye, lamp.radius_rad)
     ambient = lighting.ambient * shadows.openness * spill * np.exp(0.4 * sockets)
     diffuse[FILL] += ambient
     # A rough surface never reaches the mirror's reflectance at grazing angles.

@@ -82,21 +82,21 @@ def backdrop(rng: Generator, chart: Chart, library: Library) -> np.ndarray:
     return gain * scene * np.exp(0.2 * chart.noise(rng, log_uniform(rng, 15, 120)))
 
 
-def eyes(rng: Generator, parts: Anatomy, where: tuple[np.ndarray, ...]) -> np.ndarray:
+def eyes(rng: Generator, parts: Anatomy, where: np.ndarray) -> np.ndarray:
     """(3, N) at these pixels: an off-white sclera that reddens toward the corners, an iris and a pupil."""
     x, y, edge_mm = parts.sides.across[where] - EYE_CENTRE_MM, parts.sides.up[where], 0.3 + 0.45 * parts.sides.pixel_mm
     radius_mm, iris_mm, pupil_mm = np.hypot(x, y), rng.normal(IRIS_MM, 0.25), rng.uniform(1.3, 2.8)
     red, yellow = rng.normal(0.04, 0.06), rng.normal(0.04, 0.08)
     sclera = log_normal(rng, SCLERA_LUMINANCE, BRIGHTNESS_SPREAD) * colour(1 + red, 1 - 0.25 * red, 1 - yellow)[..., 0]
-    sclera = sclera * mix(np.float32(1), colour(0.9, 0.55, 0.5)[..., 0], ramp(radius_mm, 7, 15) * rng.uniform(0.1, 1))
+    sclera = sclera * mix(1.0, colour(0.9, 0.55, 0.5)[..., 0], ramp(radius_mm, 7, 15) * rng.uniform(0.1, 1))
     fibres = 1 + 0.2 * np.sin(np.arctan2(y, x) * 17) * np.sin(np.arctan2(y, x) * 7) * min(1, 0.3 / edge_mm)
     iris = colour(*pick(rng, IRIS))[..., 0] * log_normal(rng, 1, 0.3) * fibres
     iris = iris * (1 - 0.6 * ramp(radius_mm, iris_mm - 1.8, iris_mm))
-    iris = mix(np.float32(0.004), iris, ramp(radius_mm, pupil_mm - edge_mm, pupil_mm + edge_mm))
+    iris = mix(0.004, iris, ramp(radius_mm, pupil_mm - edge_mm, pupil_mm + edge_mm))
     return mix(iris, sclera.clip(max=0.9), ramp(radius_mm, iris_mm - edge_mm, iris_mm + edge_mm))
 
 
-def teeth(rng: Generator, parts: Anatomy, where: tuple[np.ndarray, ...]) -> np.ndarray:
+def teeth(rng: Generator, parts: Anatomy, where: np.ndarray) -> np.ndarray:
     """(3, N) at these pixels: ivory, with gaps, and gums above and below."""
     x, y = parts.sides.across[where], parts.sides.up[where]
     yellow = rng.uniform(0.03, 0.3)

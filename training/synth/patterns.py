@@ -1,5 +1,6 @@
 """Random numbers and random patterns. Patterns are functions of coordinates on a surface, so they stay put on it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
@@ -26,7 +27,7 @@ def log_normal(rng: Generator, median: float, sigma: float) -> float:
     return median * float(np.exp(rng.normal(0, sigma)))
 
 
-def pick(rng: Generator, odds: dict[Option, float]) -> Option:
+def pick(rng: Generator, odds: Mapping[Option, float]) -> Option:
     """One key, drawn in proportion to its value."""
     totals = np.cumsum(list(odds.values()))
     return list(odds)[np.searchsorted(totals, rng.random() * totals[-1])]
@@ -38,8 +39,8 @@ def ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:
     return share * share * (3 - 2 * share)
 
 
-def mix(first: np.ndarray, second: np.ndarray, share: np.ndarray | float) -> np.ndarray:
-    return first + (second - first) * share
+def mix(first: np.ndarray | float, second: np.ndarray | float, share: np.ndarray | float) -> np.ndarray:
+    return np.asarray(first + (second - first) * share)
 
 
 def blur(image: np.ndarray, sigma_px: float) -> np.ndarray:

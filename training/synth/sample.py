@@ -4,6 +4,7 @@ import zipfile
 from dataclasses import dataclass, fields
 from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -88,7 +89,7 @@ def load_sample(path: Path | str) -> Sample:
     path = Path(path).with_suffix(".npz")
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-            arrays = {name: array if array.ndim else array.item() for name, array in file.items()}
+            arrays: dict[str, Any] = {name: array if array.ndim else array.item() for name, array in file.items()}
         version = arrays.pop("sample_format")
         with Image.open(path.with_suffix(".png")) as picture:
             photo = np.array(picture)

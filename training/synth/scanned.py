@@ -85,8 +85,8 @@ def scanned_surface(stage: Stage, skin: Complexion, texture: Texture) -> Surface
     usual_misfit = tree.query(np.log(cheek))[0]
     darker = np.log(float(LUMINANCE @ cheek) / np.tensordot(LUMINANCE, albedo, 1))
 
-    ones = np.ones_like(misfit)
-    surface = Surface.bare(Complexion(*pigments[:, nearest], ones, skin.gloss, skin.roughness))
+    melanin, haemoglobin = pigments[:, nearest]
+    surface = Surface.bare(Complexion(melanin, haemoglobin, np.ones_like(melanin), skin.gloss, skin.roughness))
     hairy = np.maximum.reduce([ramp(parts.scalp_mm, -20, -5), parts.beard, parts.brows])
     surface.cover(hairy * ramp(darker, *DARKER_WHERE_HAIR_GROWS), albedo, 0.4, 0.45, Label.HAIR)
     unlike = np.maximum(ramp(np.abs(darker), *LIGHTER_OR_DARKER), ramp(misfit - float(usual_misfit), *OTHER_HUE))

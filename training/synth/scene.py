@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from training.synth import materials
+from training.synth.anatomy import EYE_CENTRE_MM
 from training.synth.library import Library
 from training.synth.lights import Lighting, illuminate
 from training.synth.mesh import WET, Material
@@ -15,6 +16,7 @@ from training.synth.stage import Stage
 from training.synth.surface import Surface
 
 SCATTER_MM = 2.5  # how far red light travels under the surface
+CORNEA_BULGE_PER_MM = 1 / 7.8 - 1 / 17  # its curvature, less the eyeball's
 WELL_LIT_QUANTILE = 0.7
 MOST_OF_FACE_HIDDEN, MOST_OF_PICTURE_HIDDEN = 0.25, 0.3
 
@@ -38,11 +40,14 @@ class Scene:
 
 
 def _bumped_normals(rng: Generator, stage: Stage, surface: Surface) -> np.ndarray:
-    """Unevenness too fine for the mesh, which breaks highlights up."""
+    """Unevenness too fine for the mesh, which breaks highlights up; and the cornea's bulge, which catches them."""
     chart, normals = stage.parts.skin, stage.view.normals.copy()
     slope = log_uniform(rng, 0.015, 0.06) * surface.skin
     for axis in (0, 1):
         normals[axis] += slope * (chart.noise(rng, 1.3) + 0.5 * chart.noise(rng, 7))
+    cornea, front = CORNEA_BULGE_PER_MM * stage.parts.iris * stage.view.cover[Material.EYE], stage.parts.front
+    normals[0] += cornea * (front.across - EYE_CENTRE_MM * np.sign(front.across))
+    normals[1] += cornea * front.up
     return normals / np.sqrt((normals * normals).sum(axis=0))
 
 

@@ -11,6 +11,7 @@ from model.physics.constants import MELANIN_RANGE
 from training.synth import materials
 from training.synth.anatomy import Anatomy
 from training.synth.complexion import Complexion
+from training.synth.hair import LENGTH_MM
 from training.synth.library import Library
 from training.synth.mesh import Material
 from training.synth.patterns import Chart, blur, chance, colour, log_normal, log_uniform, mix, pick, ramp
@@ -141,7 +142,7 @@ def _scalp(rng: Generator, surface: Surface, view: View, parts: Anatomy, hair: n
     shaved = view.figure.haircut.style == "shaved"
     if shaved and chance(rng, 0.25):
         return
-    grain = parts.skin.noise(rng, 1.2, 1.5 if shaved else 8)
+    grain = parts.skin.noise(rng, 1.2, 8 if view.figure.haircut.style in LENGTH_MM else 1.5)
     opacity = ramp(parts.scalp_mm + 1.5 * grain, -5, rng.uniform(2, 10)) * (rng.uniform(0.65, 1) if shaved else 1)
     surface.cover(opacity, hair * np.exp(0.3 * grain) * 0.8, 0.35, 0.5, Label.HAIR)
 
@@ -167,8 +168,10 @@ def _clothes(rng: Generator, surface: Surface, view: View, parts: Anatomy, libra
 def _strands(rng: Generator, view: View, library: Library) -> np.ndarray:
     """How much lighter or darker each pixel of hair is than the rest."""
     level = view.marks[2] * rng.uniform(0.25, 0.55)
+    chart = Chart(view.points[0], view.points[1], view.shot.pixel_mm)
+    if view.figure.haircut.style == "coiled":
+        level += 0.4 * chart.noise(rng, 1.2) + 0.2 * chart.noise(rng, 4)
     if library.hair:
-        chart = Chart(view.points[0], view.points[1], view.shot.pixel_mm)
         level += 0.45 * chart.sample(library.hair[rng.integers(len(library.hair))], 2.0)
     return np.exp(level)
 
@@ -207,16 +210,16 @@ def _other_meshes(
                 _hand(own, surface, share, parts)
 
 
-def _where(share: np.ndarray, paint: Callable[[tuple[np.ndarray, ...]], np.ndarray]) -> np.ndarray:
+def _where(share: np.ndarray, paint: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """(3, H, W) albedo of a material that fills few pixels, painted on those alone."""
-    albedo, pixels = np.zeros((3, *share.shape), np.float32), np.nonzero(share)
-    albedo[:, *pixels] = paint(pixels)
+    albedo, pixels = np.zeros((3, *share.shape), np.float32), share > 0
+    albedo[:, pixels] = paint(pixels)
     return albedo
 
 
 def _hand(rng: Generator, surface: Surface, share: np.ndarray, parts: Anatomy) -> None:
     """A hand has about the face's pigments, but is left out of the mask."""
-    melanin, haemoglobin = np.float32(surface.mean_pigments(parts))
+    melanin, haemoglobin = surface.mean_pigments(parts)
     surface.cover(share, colour(0, 0, 0), 0.8, 0.45)
     surface.skin, surface.hands = surface.skin + share, share
     surface.melanin = mix(surface.melanin, max(melanin * rng.uniform(0.7, 1.05), MELANIN_RANGE[0]), share)
