@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from model.errors import InputError
-from model.shape.head import HeadModel
-from model.shape.outline import LANDMARK_COUNT, OUTLINE, LandmarkModel, egg_normals, landmark_model
+from model.shape.head import LANDMARK_COUNT, HeadModel
+from model.shape.outline import OUTLINE, LandmarkModel, egg_normals, landmark_model
 from model.shape.raycast import Pinhole
 
 USUAL_DISTANCE_MM = 1000  # assumed when the focal length is unknown

@@ -22,6 +22,7 @@ DEFAULT_HEAD = ASSETS / "head" / "head.npz"
 MASK_NAMES = ("face", "lips", "ears", "eyelids", "scalp", "neck")
 # Modes are stored in half precision and rounded to these steps (mm; log units), which lets them compress.
 MODE_STEPS = {"identity": 2**-9, "expression": 2**-7, "pigment_modes": 2**-12}
+LANDMARK_COUNT = 478
 LANDMARKS_68 = [  # as indices of the detector's points
     *(127, 234, 93, 132, 58, 136, 150, 176, 152, 400, 379, 365, 288, 361, 323, 454, 356),  # jaw
     *(70, 63, 105, 66, 107, 336, 296, 334, 293, 300),  # brows
@@ -134,7 +135,43 @@ def _read(path: Path) -> HeadModel:
         raise InputError(f"{path} is not a head model, or is damaged; `build-heads` makes one") from error
     if version != FORMAT:
         raise InputError(f"{path} is a head model of format {version}; this release reads format {FORMAT}")
+    if odd := _inconsistent(arrays):
+        raise InputError(f"{path} is not a valid head model: check its {', '.join(odd)}")
     arrays = {name: array.astype(np.float32) if array.dtype.kind == "f" else array for name, array in arrays.items()}
     arrays["expression_names"] = tuple(arrays["expression_names"].tolist())
     arrays["masks"] = dict(zip(MASK_NAMES, arrays["masks"], strict=True))
     return HeadModel(**arrays)
+
+
+def _inconsistent(arrays: dict[str, np.ndarray]) -> list[str]:
+    """The arrays whose shape, type or values do not suit the others. Users may write the file by other means."""
+    count = {name: len(np.atleast_1d(array)) for name, array in arrays.items()}
+    shape, texture = (count["mean"], 3), (2, *arrays["pigment_mean"].shape[-1:] * 2)
+    expected = {
+        "mean": shape,
+        "identity": (count["identity"], *shape),
+        "expression": (count["expression_names"], *shape),
+        "triangles": (count["triangles"], 3),
+        "uv": (count["uv"], 2),
+        "triangle_uv": (count["triangles"], 3),
+        "parts": shape[:1],
+        "masks": (len(MASK_NAMES), count["mean"]),
+        "landmark_triangles": (LANDMARK_COUNT,),
+        "landmark_weights": (LANDMARK_COUNT, 3),
+        "landmark_spread_mm": (LANDMARK_COUNT,),
+        "pigment_mean": texture,
+        "pigment_modes": (count["pigment_modes"], *texture),
+    }
+    limits = {
+        "triangles": count["mean"],
+        "triangle_uv": count["uv"],
+        "parts": len(Part),
+        "landmark_triangles": count["triangles"],
+    }
+
+    def valid(name: str, array: np.ndarray) -> bool:
+        if name in limits:
+            return array.dtype.kind in "iu" and bool(np.all((array >= 0) & (array < limits[name])))
+        return array.dtype.kind == "f" and bool(np.isfinite(array).all())
+
+    return [name for name, wanted in expected.items() if arrays[name].shape != wanted or not valid(name, arrays[name])]

@@ -5,11 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from model.shape.head import HeadModel, Part
+from model.shape.head import LANDMARK_COUNT, HeadModel, Part
 from model.shape.raycast import RayCaster, normalise
 
 FITTED_MODES = 60
-LANDMARK_COUNT = 478
 OUTLINE = [  # the detector's points from one temple round the chin to the other
     *(54, 21, 162, 127, 234, 93, 132, 58, 172, 136, 150, 149, 176, 148, 152),
     *(377, 400, 378, 379, 365, 397, 288, 361, 323, 454, 356, 389, 251, 284),

@@ -1,5 +1,7 @@
 """Reads a scan in any units and orientation, finds its face, and moves it into the head model's frame."""
 
+import io
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -8,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
+from trimesh.resolvers import FilePathResolver
 
 from model.errors import InputError
 from model.face.find import find_faces
@@ -80,8 +83,11 @@ def load_scan(path: Path) -> Scan:
         raise InputError("a scan must be an OBJ, PLY or GLB file")
     if path.stat().st_size > MAX_SCAN_BYTES:
         raise InputError(f"the scan is larger than {MAX_SCAN_BYTES // 2**20} MB")
+    content = io.BytesIO(path.read_bytes().removeprefix(BOM_UTF8))  # trimesh would lose the line after a mark.
     try:
-        geometry = trimesh.load_scene(path, process=False).dump()
+        geometry = trimesh.load_scene(
+            content, path.suffix[1:].lower(), FilePathResolver(str(path)), process=False
+        ).dump()
         pieces = [_piece(mesh) for mesh in geometry if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces)]
     except Exception as error:  # trimesh has no error of its own: a damaged file raises whatever its parser trips on
         raise InputError("the scan is damaged, or not in the format that its name says") from error

@@ -23,10 +23,11 @@ BLUR_TEXELS = 1.0  # about 2 mm on the face: moles and freckles, which could ide
 FILL_TEXELS = 4.0
 MAX_MODES = 32
 PEOPLE_PER_MODE = 4  # with as many modes as people, each person could be rebuilt
-MAX_FIT_ERROR_MM = 2.5
+MAX_TURN_DEGREES = 52
+MAX_FIT_ERROR_MM = ((10, 40), (1.5, 2.3))  # by degrees of turn; a profile misread as a front view fits worse
 MIN_SEEN_SHARE = 0.05
 FADE_SHARES = (0.1, 0.4)  # The model fades out where fewer than these shares of the people were seen.
-FILLING_ROUNDS = 8
+FILLING_ROUNDS = 12
 
 
 def learn_texture(
@@ -54,7 +55,8 @@ def pigment_offsets(head: HeadModel, photo: Photo, model: Model) -> tuple[np.nda
     if not faces:
         raise InputError("no face was found")
     fit = fit_landmarks(faces[0].landmarks, photo.size, head)
-    if fit.error_mm > MAX_FIT_ERROR_MM:
+    turn = np.degrees(np.arccos(np.clip(fit.rotation[2, 2], -1, 1)))
+    if turn > MAX_TURN_DEGREES or fit.error_mm > np.interp(turn, *MAX_FIT_ERROR_MM):
         raise InputError("the head does not fit the face's landmarks; it may be turned too far")
     result = decompose(photo, model)
     maps = np.stack([result.melanin, result.haemoglobin, result.mask], axis=-1).astype(np.float32)
@@ -74,7 +76,8 @@ def pigment_offsets(head: HeadModel, photo: Photo, model: Model) -> tuple[np.nda
 def masked_pca(maps: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the one-deviation modes of (N, C, S, S) maps and their mirror images, given (N, 1, S, S) weights.
 
-    Missing texels are filled from the modes, and the modes found again, a few times over.
+    Missing texels are filled from the modes, and the modes found again, a few times over. The first rounds use few
+    modes, because spare ones would learn the holes themselves.
     """
     count = min(MAX_MODES, len(maps) // PEOPLE_PER_MODE)
     maps, weights = (np.concatenate([array, array[..., ::-1]]).astype(np.float32) for array in (maps, weights))
@@ -86,8 +89,8 @@ def masked_pca(maps: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nd
     known = ((maps - mean) * weights * fade).reshape(len(maps), -1)
     unknown = np.broadcast_to((1 - weights) * fade, maps.shape).reshape(len(maps), -1)
     filled = known
-    for _ in range(FILLING_ROUNDS):
-        scores = np.linalg.eigh(filled @ filled.T)[1][:, ::-1][:, :count]
+    for rank in np.geomspace(1, count, FILLING_ROUNDS).round().astype(int):
+        scores = np.linalg.eigh(filled @ filled.T)[1][:, ::-1][:, :rank]
         modes = scores.T @ filled
         filled = known + unknown * (scores @ modes)
     return mean, (modes / len(maps) ** 0.5).reshape(count, *mean.shape)
