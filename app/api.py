@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import gradio as gr
 import numpy as np
@@ -137,7 +137,7 @@ def _checked(endpoint: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _caller() -> Visitor:
-    return visitor_of(LocalContext.request.get())
+    return visitor_of(cast(gr.Request, LocalContext.request.get()))
 
 
 def _reply(path: Path) -> FileData:

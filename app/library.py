@@ -1,8 +1,6 @@
 """What a visitor can do with photos. The page, its routes and the HTTP API all come through here."""
 
-import os
 import shutil
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
@@ -16,6 +14,7 @@ from app.settings import Settings
 from app.transfers import Transfers
 from app.views import View, read_photo, read_small, write_folder
 from app.visitors import Visitor
+from app.zero_gpu import Decomposer, gpu_decomposer, on_zero_gpu
 from db.folders import MEGABYTE, Terms
 from db.store import Store
 from db.tables import Result
@@ -24,41 +23,25 @@ from model.photo import Photo, load_photo
 from model.report import main_figures, with_mask
 from model.result import Decomposition
 from model.result_files import load_result
-from model.weights import Model, load_model
+from model.weights import load_model
 
 NAME_LENGTH = 200
-GPU_SECONDS = 20
 
 
 def open_store(settings: Settings) -> Store:
-    return Store(settings.data, settings.scratch, settings.database_url and settings.database_url.get_secret_value())
+    url = None if settings.database_url is None else settings.database_url.get_secret_value()
+    return Store(settings.data, settings.scratch, url)
 
 
 def options_for(mode: str, **more: Any) -> Options:
     return Options(whole_image=mode == "close-up", albedo=mode == "albedo", **more)
 
 
-def _load_models(settings: Settings) -> tuple[Model, Callable[[Photo, Options], Decomposition]]:
-    """The model for edits, and the function that decomposes. ZeroGPU lends a GPU by the minute: only to the latter."""
-    if "SPACES_ZERO_GPU" not in os.environ:
-        model = load_model(settings.model, settings.device)
-        return model, lambda photo, options: decompose(photo, model, options)
-
-    import spaces  # It must be imported before PyTorch.
-
-    on_gpu = load_model(settings.model, "cuda")
-
-    @spaces.GPU(duration=GPU_SECONDS)
-    def decompose_on_gpu(photo: Photo, options: Options) -> Decomposition:
-        return decompose(photo, on_gpu, options)
-
-    return load_model(settings.model, "cpu"), decompose_on_gpu
-
-
 class Library:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.model, self.decompose = _load_models(settings)
+        self.decompose: Decomposer = gpu_decomposer(settings.model) if on_zero_gpu() else self._decompose_here
+        self.model = load_model(settings.model, "cpu" if on_zero_gpu() else settings.device)
         self.store = open_store(settings)
         self.transfers = Transfers(settings)
 
@@ -111,7 +94,7 @@ class Library:
     def undo_corrections(self, visitor: Visitor, result_id: str) -> Result:
         old = self.store.results.get(visitor.id, result_id)
         photo = read_photo(self.folder(old))
-        options = Options(**(old.options | {"grey": None}))
+        options = replace(Options(**old.options), grey=None)
         return self._replace(visitor, old, photo, self.decompose(photo, options), asdict(options), painted=False)
 
     def set_consent(self, visitor: Visitor, result_id: str, consent: bool) -> Result:
@@ -143,6 +126,9 @@ class Library:
         shutil.rmtree(self.transfers.root, ignore_errors=True)
         self.store.folders.clear_scratch()
         self.store.database.close()
+
+    def _decompose_here(self, photo: Photo, options: Options) -> Decomposition:
+        return decompose(photo, self.model, options)
 
     def _replace(
         self, visitor: Visitor, old: Result, photo: Photo, result: Decomposition, options: dict[str, Any], painted: bool

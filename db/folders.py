@@ -18,6 +18,7 @@ from db.errors import FullError
 from db.tables import Feedback, Folder, now
 
 WRITING_TIME = timedelta(minutes=30)  # A folder still unfinished after this belongs to a server that was killed.
+SWEEP_BATCH = 500
 MEGABYTE = 1_000_000
 
 
@@ -94,18 +95,19 @@ class Folders:
                 )
             yield session
 
-    def sweep(self) -> list[str]:
-        """Remove every expired folder, with the result that lives in it. Returns their ids."""
-        with self._database.transaction() as session:
-            expired = session.scalars(select(Folder).where(Folder.expires <= now())).all()
-        for folder in expired:
-            with suppress(FileNotFoundError):
-                shutil.rmtree(self.path(folder))
-        if expired:
+    def sweep(self) -> int:
+        """Remove every expired folder, with the result that lives in it. Returns how many there were."""
+        removed = 0
+        while True:
             with self._database.transaction() as session:
-                for folder in expired:
-                    session.execute(delete(Folder).where(Folder.id == folder.id))
-        return [folder.id for folder in expired]
+                expired = session.scalars(select(Folder).where(Folder.expires <= now()).limit(SWEEP_BATCH)).all()
+            if not expired:
+                return removed
+            for folder in expired:
+                _remove(self.path(folder))
+            with self._database.transaction() as session:
+                session.execute(delete(Folder).where(Folder.id.in_([folder.id for folder in expired])))
+            removed += len(expired)
 
     def clear_scratch(self) -> None:
         """Remove what this server holds without consent. Other servers on the database keep theirs."""
@@ -134,3 +136,10 @@ def _flush(folder: Path) -> None:
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("r+b") as file:
             os.fsync(file.fileno())
+
+
+def _remove(folder: Path) -> None:
+    """Another sweep may be removing it too. Any other failure is raised, which keeps its row for the next try."""
+    while folder.exists():
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)

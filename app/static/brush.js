@@ -3,14 +3,13 @@
 const COLOUR = "#00e5ff";
 const find = (selector) => element.querySelector(selector);
 let last = null;
+let subject; // Strokes stay for as long as this does.
 
 async function reset() {
   const canvas = find("canvas");
   if (!canvas) return;
   const context = canvas.getContext("2d");
   const start = canvas.dataset.start;
-  const select = find("select");
-  if (select) find("img").src = select.value;
   context.reset();
   if (!start) return;
   const image = Object.assign(new Image(), { src: start });
@@ -52,5 +51,12 @@ element.addEventListener("pointermove", (event) => {
 });
 element.addEventListener("click", ({ target }) => target.name === "reset" && reset());
 element.addEventListener("change", ({ target }) => target.tagName === "SELECT" && (find("img").src = target.value));
-watch("value", reset);
-reset();
+
+function refresh() {
+  const [canvas, select] = [find("canvas"), find("select")];
+  if (select) find("img").src = select.value;
+  if (canvas?.dataset.subject !== subject) reset();
+  subject = canvas?.dataset.subject;
+}
+watch("value", refresh);
+refresh();

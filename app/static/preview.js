@@ -12,10 +12,11 @@ async function draw() {
     const url = wanted;
     wanted = null;
     try {
-      const source = URL.createObjectURL(await (await biofacenet.request(url)).blob());
+      const picture = await (await biofacenet.request(url)).blob();
       const image = find(".after");
+      if (!url.includes(image.dataset.result)) continue; // Another result was opened meanwhile.
       URL.revokeObjectURL(image.src);
-      image.src = source;
+      image.src = URL.createObjectURL(picture);
       await image.decode();
       image.dataset.shown = url;
       find(".problem").textContent = "";

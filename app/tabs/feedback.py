@@ -15,6 +15,7 @@ from model.physics.tone import TONE_BANDS
 
 
 def add_feedback(page: Page) -> None:
+    subject = gr.Textbox(visible="hidden", container=False)
     with gr.Row():
         with gr.Column(min_width=280):
             note = "Paint where the result is wrong. Every part of this form is optional."
@@ -40,8 +41,10 @@ def add_feedback(page: Page) -> None:
 
     blank = {thanks: "", tags: [], comment: "", tone: ""} | dict.fromkeys([*ratings, *lab])
 
-    def show(view: View) -> dict[Any, Any]:
-        return blank | {brush: render("brush", row=view.row, size=view.photo.size, on_mask=False)}
+    def show(view: View) -> tuple[str, str]:
+        # A correction or a change of consent renews the result's id, but must not wipe a half-filled form.
+        face = f"{view.row.created} {view.row.summary['box']}"
+        return render("brush", row=view.row, size=view.photo.size, on_mask=False, subject=face), face
 
     def offer_attachment(request: gr.Request) -> gr.Checkbox:
         if not visitor_of(request).guest:
@@ -73,7 +76,8 @@ def add_feedback(page: Page) -> None:
         send_feedback(page.library, visitor, result_id, opinion)
         return blank | {thanks: "<p class=done role=status>Thank you. Your feedback is saved.</p>"}
 
-    page.follow(show, [brush, *blank])
+    page.follow(show, [brush, subject])
+    page.fill(subject.change, lambda: blank, None, list(blank))
     page.fill(page.load, offer_attachment, None, attach)
     inputs = [painting, page.result, tags, comment, tone, attach, *lab, *ratings]
     sent = page.on(send.click, submit, inputs, list(blank), js=painting_of("marks-brush"), trigger_mode="once")

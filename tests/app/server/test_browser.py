@@ -260,6 +260,9 @@ def test_two_visitors_stay_apart_and_only_the_owner_reads_their_feedback(visit, 
     for axis, value in zip("Lab", ("35", "10", "12"), strict=True):
         ann.get_by_label(f"Measured {axis}*").fill(value)
     ann.get_by_label("Attach the photo").check()
+    before = ann.locator("#marks-brush img").get_attribute("src")
+    ann.get_by_label("Keep my photos").check()  # in the middle of the form, which must stay as it is
+    expect(ann.locator("#marks-brush img")).not_to_have_attribute("src", before)
     tab(bob, "Feedback")
     bob.locator("#rate-melanin").get_by_label("5").check()
     for page in (ann, bob):
@@ -269,6 +272,10 @@ def test_two_visitors_stay_apart_and_only_the_owner_reads_their_feedback(visit, 
     (entry,) = Store(server.data, server.home / "unused").feedback.newest(Filter(tag="shadow_as_blood"), 9)
     painted = np.argwhere(marks_of(entry)).mean(0) / marks_of(entry).shape
     assert painted == pytest.approx([0.25, 0.3], abs=0.02)
+
+    ann.get_by_label("Comment").fill("about the first photo")
+    upload(ann, photos.other)
+    expect(ann.get_by_label("Comment")).to_have_value("")
 
     tab(bob, "My results")
     expect(bob.locator("#history .photo")).to_contain_text(["other.heic"])

@@ -21,6 +21,7 @@ from starlette.testclient import TestClient
 from typer.testing import CliRunner
 
 import app.library
+import app.zero_gpu
 from app.cli import cli
 from app.settings import PREFIX, Settings, read_settings
 from app.visitors import COOKIE, Visitor, VisitorMiddleware, check_owner, visitor_of
@@ -28,7 +29,6 @@ from db.feedback import Filter
 from db.store import Store
 from model.decompose import Options
 from model.errors import InputError
-from model.weights import load_model
 
 GUEST, AT_HOME = Visitor("guest", guest=True), Visitor("home", guest=False)
 
@@ -84,7 +84,7 @@ def test_a_space_is_shared_framed_and_known_to_forget(monkeypatch):
     assert not Settings(data="/bucket/data").forgets_on_restart
 
 
-def test_zero_gpu_is_used_for_the_decomposition_alone(make_library, photos, monkeypatch):
+def test_zero_gpu_is_used_for_the_decomposition_alone(make_library, photos, model, monkeypatch):
     calls, devices = [], []
 
     def gpu(duration):
@@ -92,13 +92,15 @@ def test_zero_gpu_is_used_for_the_decomposition_alone(make_library, photos, monk
 
     monkeypatch.setenv("SPACES_ZERO_GPU", "true")
     monkeypatch.setitem(sys.modules, "spaces", SimpleNamespace(GPU=gpu))
-    monkeypatch.setattr(
-        app.library, "load_model", lambda name, device: devices.append(device) or load_model(name, "cpu")
-    )
+    for module in (app.library, app.zero_gpu):
+        monkeypatch.setattr(module, "load_model", lambda _, device: devices.append(device) or model)
+    library = make_library()
 
-    make_library().add(GUEST, photos.face, "face", Options(), consent=False)
+    library.add(GUEST, photos.face, "face", Options(), consent=False)
+    with pytest.raises(InputError, match="no face"):
+        library.add(GUEST, photos.faceless, "faceless", Options(), consent=False)
 
-    assert (len(calls), devices) == (1, ["cuda", "cpu"])
+    assert (len(calls), devices) == (2, ["cuda", "cpu"])
 
 
 def test_the_owner_needs_the_secret_or_their_own_machine():
