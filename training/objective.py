@@ -33,6 +33,7 @@ WEIGHTS = {
     "real_mask": 0.6,
     "real_fit": 2.0,
     "consistency": 1.5,
+    "metering": 1.0,
     "views": 0.3,
     "feedback_mask": 1.5,
     "feedback_tone": 1.0,
@@ -44,6 +45,7 @@ WEIGHTS = {
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS = 0.25
+METERED_LOG_SHADING = -0.32  # the mean over a face, in renders exposed as an incident meter says
 
 
 def paper_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
@@ -135,7 +137,10 @@ def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
 
 
 def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
-    """The solve must reproduce the photo, and two views of one person must have the same pigments."""
+    """The solve must reproduce the photo, and two views of one person must have the same pigments.
+
+    Any one photo may be badly exposed, but on average they are not, which ties tone in real photos to that in renders.
+    """
     pixels = Pixels.draw(batch["shading_weight"])
     observed = pixels.read(batch["crop"])
     state = solve(estimate, pixels, observed, observed)
@@ -143,6 +148,7 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     return {
         "real_mask": _mask_loss(estimate, batch["mask"]),
         "real_fit": _misfit(state, estimate, observed),
+        "metering": (state[:, 2].mean() - METERED_LOG_SHADING).square(),
         "views": ((pigments[::2] - pigments[1::2]).abs().sum(1) * batch["same_person"][::2]).mean(),
     }
 
@@ -164,7 +170,7 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     cast_error = (after.cast / (light / strength).flatten(1)).log().abs().sum(1).mean()
     error, units = second - expected, _units(seen_changed)
     level = error.mean(2, keepdim=True)
-    return (units * (0.5 * level.abs() + (error - level).abs())).sum(1).mean() + 0.5 * cast_error
+    return (units * (0.7 * level.abs() + (error - level).abs())).sum(1).mean() + 0.5 * cast_error
 
 
 def feedback_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:

@@ -1,0 +1,99 @@
+"""Measure accuracy, time and memory."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.options import ModelOption
+
+commands = typer.Typer()
+benchmark = typer.Typer(no_args_is_help=True, help="Measure accuracy, time and memory.")
+commands.add_typer(benchmark, name="benchmark")
+
+EXAMPLE = Path(__file__).parent.parent / "assets" / "examples" / "astronaut.jpg"
+
+Out = Annotated[Path, typer.Option(help="Gets the tables as CSV, and their plots.", file_okay=False)]
+PhotoOption = Annotated[Path, typer.Option(help="A portrait to time with.", exists=True, show_default="an example")]
+OUT = Path("runs/benchmarks")
+
+
+def _report(rows: Sequence[Mapping[str, object]], path: Path) -> None:
+    from app.tables import write_table
+    from training.benchmark.tables import columns_of, markdown
+
+    write_table(path, rows, columns_of(rows))
+    print(markdown(rows), end="\n\n")
+
+
+@benchmark.command()
+def maps(
+    cubes: Annotated[list[Path] | None, typer.Argument(help="Multispectral cubes of faces, .npz.", exists=True)] = None,
+    heads: Annotated[int, typer.Option(min=1, help="Rendered heads, of 8 faces each.")] = 100,
+    model_name: ModelOption = None,
+    out: Out = OUT,
+) -> None:
+    """Errors of the maps and of tone, beside the paper's method, Tsumura's and the photo's own colour."""
+    from model.weights import PAPER_MODEL, load_model
+    from training.benchmark import cubes as protocol
+    from training.benchmark import renders
+    from training.benchmark.tables import plot_methods
+
+    models = load_model(model_name), load_model(PAPER_MODEL)
+    tables = {"cubes": protocol.run(*models, cubes or (), max(1, heads // 6)), "renders": renders.run(*models, heads)}
+    for name, rows in tables.items():
+        _report(rows, out / f"{name}.csv")
+        plot_methods(rows, out / f"{name}.html")
+
+
+@benchmark.command()
+def speed(photo: PhotoOption = EXAMPLE, model_name: ModelOption = None, out: Out = OUT) -> None:
+    """Time and memory of a decomposition and an edit, beside the paper's network."""
+    from training.benchmark import speed
+
+    _report(speed.run(photo, model_name), out / "speed.csv")
+
+
+@benchmark.command()
+def preview(photo: PhotoOption = EXAMPLE, model_name: ModelOption = None, out: Out = OUT) -> None:
+    """How soon a slider's preview appears in Chromium. Needs the `dev` extra."""
+    from training.benchmark import preview
+
+    _report(preview.run(photo, model_name), out / "preview.csv")
+
+
+@benchmark.command()
+def synth(
+    photos: Annotated[Path, typer.Argument(help="Real photos to compare with.", exists=True, file_okay=False)],
+    heads: Annotated[int, typer.Option(min=1, help="Rendered heads, of 8 faces each.")] = 250,
+    out: Out = OUT,
+) -> None:
+    """The generator's speed, and how its faces compare with real ones."""
+    from training.benchmark import synth
+
+    _report(synth.run_speed(), out / "synth-speed.csv")
+    _report(synth.run(photos, heads, out / "synth.html"), out / "synth.csv")
+
+
+@benchmark.command()
+def heads(
+    references: Annotated[Path, typer.Argument(help="The reference heads.", exists=True, file_okay=False)],
+    out: Out = OUT,
+) -> None:
+    """How well the head model fits scans, and the landmark fit's time and error."""
+    from training.benchmark import heads
+
+    _report(heads.run_landmark_fit(), out / "landmark-fit.csv")
+    _report(heads.run(references), out / "heads.csv")
+
+
+@benchmark.command()
+def stereo(
+    middlebury: Annotated[Path | None, typer.Argument(help="A folder with the Motorcycle pair.", exists=True)] = None,
+    out: Out = OUT,
+) -> None:
+    """Errors and time of stereo matching, beside plain SGBM."""
+    from training.benchmark import stereo
+
+    _report(stereo.run(middlebury), out / "stereo.csv")

@@ -1,0 +1,104 @@
+"""Time and memory of a decomposition, beside one pass of the paper's network in the same run."""
+
+import multiprocessing
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import cv2
+import psutil
+
+from model.config import PRESETS, SCENE_SIZE
+from model.decompose import decompose
+from model.edit import PRESETS as EDITS
+from model.edit import edit
+from model.face.crop import face_box
+from model.face.find import find_faces
+from model.photo import Photo, load_photo
+from model.result_files import save_result
+from model.views import scene_box
+from model.weights import Model, load_model
+
+SIZES = {"900 px": (900, 900), "12 MP": (3024, 4032)}
+REPEATS = 7
+
+
+def framed(photo: Photo, size: tuple[int, int]) -> Photo:
+    """The photo's face with a little around it, stretched to a size: a portrait that the face fills."""
+    box = face_box(find_faces(photo)[0].landmarks, photo.size)
+    x0, y0, x1, y1 = scene_box(box, photo.size)
+    margin = (box[3] - box[1]) // 8
+    top, bottom = max(y0, box[1] - margin), min(y1, box[3] + margin)
+    half = (bottom - top) * size[0] // size[1] // 2
+    middle = (box[0] + box[2]) // 2
+    return Photo(cv2.resize(photo.pixels[top:bottom, max(x0, middle - half) : min(x1, middle + half)], size))
+
+
+def whole_job(path: Path, model: Model) -> None:
+    photo = load_photo(path)
+    save_result(decompose(photo, model), photo, path.with_suffix(""))
+
+
+def _job_alone(path: Path, model_name: str | None) -> None:
+    whole_job(path, load_model(model_name, "cpu"))
+
+
+def peak_gib(path: Path, model_name: str | None) -> float:
+    """The most memory that a new process holds while it does the whole job."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        worker = psutil.Process(pool.submit(_own_pid).result())
+        job, peak = pool.submit(_job_alone, path, model_name), 0
+        while not job.done():
+            peak = max(peak, worker.memory_info().rss)
+            time.sleep(0.002)
+        job.result()
+    return peak / 2**30
+
+
+def _own_pid() -> int:
+    return psutil.Process().pid
+
+
+def paper_network() -> Callable[[], object]:
+    import torch
+
+    from model.encoder.loading import build_encoder
+
+    config = PRESETS["paper"]
+    encoder, inputs = build_encoder(config).eval(), (torch.rand(1, 3, *config.size), torch.rand(1, 3, *SCENE_SIZE))
+    return torch.inference_mode()(lambda: encoder(*inputs))
+
+
+def run(photo: Path, model_name: str | None = None) -> list[dict[str, object]]:
+    """Medians of interleaved, warm runs on the CPU."""
+    model, source = load_model(model_name, "cpu"), load_photo(photo)
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs = {"paper's network, 256 px": paper_network()}
+        facts: dict[str, dict[str, float]] = {name: {} for name in jobs}
+        for name, size in SIZES.items():
+            path, large = Path(scratch) / f"{size[0]}.jpg", framed(source, size)
+            large.save(path)
+            result = decompose(large, model)
+            jobs[f"{name}: file to files"] = partial(whole_job, path, model)
+            jobs[f"{name}: pixels to maps"] = partial(decompose, large, model)
+            jobs[f"{name}: edit"] = partial(edit, large, result, EDITS["tan"], model)
+            facts[f"{name}: file to files"] = {
+                "map megapixels": result.mask.size / 1e6,
+                "GiB": peak_gib(path, model_name),
+            }
+        seconds: dict[str, list[float]] = {name: [] for name in jobs}
+        for _ in range(1 + REPEATS):
+            for name, job in jobs.items():
+                start = time.perf_counter()
+                job()
+                seconds[name].append(time.perf_counter() - start)
+    medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
+    yardstick = next(iter(medians.values()))
+    return [
+        {"job": name, "seconds": median, "over the paper's network": median / yardstick, **facts.get(name, {})}
+        for name, median in medians.items()
+    ]
