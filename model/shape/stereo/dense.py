@@ -23,7 +23,7 @@ class Matching:
 
     rectification: Rectification
     views: list[np.ndarray]
-    searched_px: tuple[float, float]
+    misfit: float  # of the rectification
     features: np.ndarray  # (2, N, 2) in the rectified views
     disparity: np.ndarray  # NaN where nothing matched
     head: SeenHead | None  # None, as is its alignment, unless the matches have a face's shape
@@ -37,14 +37,13 @@ def match_views(
     assumed_focal_px = focal_px or USUAL_FOCAL_PER_DIAGONAL * float(np.hypot(width, height))
     rectification = rectify(features, (width, height), assumed_focal_px, earlier)
     left, right = (rectification.warp(view, side) for side, view in enumerate(views))
-    features = rectification.move(features)
-    searched = sgbm.find_range(left, right, features[0, :, 0] - features[1, :, 0])
-    disparity = sgbm.match(left, right, *searched)
+    misfit, features = rectification.misfit(features), rectification.move(features)
+    disparity = sgbm.match(left, right, *sgbm.find_range(left, right, features[0, :, 0] - features[1, :, 0]))
     if np.isfinite(disparity).mean() < MIN_MATCHED_SHARE:
         raise InputError(f"{NOT_A_PAIR}: hardly any of the two views match")
     head = see_head(left, focal_px)
     alignment = align(head, disparity) if head else None
-    return Matching(rectification, [left, right], searched, features, disparity, head if alignment else None, alignment)
+    return Matching(rectification, [left, right], misfit, features, disparity, head if alignment else None, alignment)
 
 
 def complete(matching: Matching) -> tuple[np.ndarray, np.ndarray]:

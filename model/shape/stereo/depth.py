@@ -1,6 +1,6 @@
 """From disparity to depth, with whatever is known of the cameras, and a face's size where nothing is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,12 @@ SIZE_TOLERANCE = 1.35  # the factor by which a head's size or relief may differ 
 RELATIVE_MEDIAN = 1000.0
 RELATIVE_FAR_PER_NEAR = 3.0
 MIN_SPAN_PX = 1.0
+
+CONVERGED = "The cameras are not parallel, so depth is not in true millimetres. For those, rectify with a calibration."
+SHIFTED = (
+    "Some disparities are negative, as when views are shifted or cameras converge, so depth is not in true "
+    "millimetres. For those, give the offset too."
+)
 
 
 @dataclass(frozen=True)
@@ -37,28 +43,27 @@ def depth_scale(
     offset_px: float,
     focal_px: float | None,
     baseline_mm: float | None,
+    converged: bool,
 ) -> DepthScale:
+    """`converged` says that `offset_px` rests on an estimate of the angle between the cameras."""
     far, middle, near = (np.quantile(disparity[measured][::5], TAILS) + offset_px).tolist()
     parallel = far > -AT_INFINITY_PX and middle > 0
     product = focal_px * baseline_mm if focal_px and baseline_mm else None
-    if product and parallel:
+    if product and parallel and not converged:
         scale = DepthScale(product, offset_px, MM)
-        return DepthScale(product, offset_px, MM, _size_warning(scale, disparity, head) if head else None)
+        return replace(scale, warning=_size_warning(scale, disparity, head)) if head else scale
 
-    warning = None
-    if product:
-        warning = (
-            "Some disparities are negative, so the cameras converge or the views were shifted, and the baseline and "
-            "focal length do not fix the depth. Give the offset too, for true millimetres."
-        )
+    warning = None if not product else CONVERGED if converged else SHIFTED
     if head and (alignment := align(head, disparity)) and alignment.gain_px > 0:
         nearness, level = (float(np.median(each[head.face])) for each in (head.nearness, disparity[head.window]))
         gain_px, if_parallel = alignment.gain_px, (level + offset_px) / nearness
         if product:
             gain_px = product / head.distance_mm
-        elif focal_px and 1 / SIZE_TOLERANCE < if_parallel / gain_px < SIZE_TOLERANCE:
+        elif focal_px and not converged and 1 / SIZE_TOLERANCE < if_parallel / gain_px < SIZE_TOLERANCE:
             gain_px = if_parallel  # The relief is then the person's own, and only the size is the fitted head's.
         return DepthScale(gain_px * head.distance_mm, gain_px * nearness - level, ROUGH_MM, warning)
+    if product and parallel:
+        return DepthScale(product, offset_px, ROUGH_MM, warning)
 
     shift_px = 0 if parallel else max(near - far, MIN_SPAN_PX) / (RELATIVE_FAR_PER_NEAR - 1) - far
     return DepthScale(RELATIVE_MEDIAN * (middle + shift_px), offset_px + shift_px, RELATIVE, warning)

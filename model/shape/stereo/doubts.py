@@ -5,14 +5,17 @@ import numpy as np
 from model.errors import InputError
 from model.shape.stereo.dense import Matching
 from model.shape.stereo.features import NOT_A_PAIR
+from model.shape.stereo.rectify import MAX_MISFIT
 
 NEGATIVE_SHARE = 0.9
 GROUND_CORRELATION = 0.1  # of disparity with the row, above which the ground is seen to come nearer
 MIN_MEASURED_SHARE = 0.02
 FLAT_PX = 0.3
 SAMPLES = 5000
+DOUBTFUL_MISFIT = 0.6 * MAX_MISFIT
 
 FLAT = "The scene has next to no depth: it is flat or far away, or the cameras were too close together."
+MISFIT = "The views do not quite line up, so depth may be wrong: the subject moved, or the lenses distort."
 HOLLOW = "The face comes out hollow: the right view seems to come first."
 
 
@@ -41,5 +44,9 @@ def check_scene(matching: Matching, disparity: np.ndarray, measured: np.ndarray)
         raise InputError(f"{NOT_A_PAIR}: both views were taken from the same place")
     plane = np.column_stack([rows, columns, np.ones(len(rows))])
     relief = found - plane @ np.linalg.lstsq(plane, found)[0]
-    hollow = matching.alignment is not None and matching.alignment.likeness < 0
-    return [FLAT] * bool(np.quantile(abs(relief), 0.99) < FLAT_PX) + [HOLLOW] * hollow
+    doubts = {
+        FLAT: np.quantile(abs(relief), 0.99) < FLAT_PX,
+        MISFIT: matching.misfit > DOUBTFUL_MISFIT,
+        HOLLOW: matching.alignment and matching.alignment.likeness < 0,
+    }
+    return [warning for warning, applies in doubts.items() if applies]

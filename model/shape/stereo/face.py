@@ -12,7 +12,9 @@ from model.photo import Box, Photo
 from model.shape.fit import HeadFit, fit_landmarks
 from model.shape.head import load_head_model
 from model.shape.raycast import RayCaster
-from model.shape.stereo.refine import CELL_PX, Expectation, detail, refine
+from model.shape.stereo.holes import square
+from model.shape.stereo.refine import CELL_PX, MIN_AGREEMENT, SHADING_CELLS, Expectation, agreement, detail, refine
+from model.shape.stereo.sgbm import seen_from_left
 
 CELL_MM = 1.0
 SAMPLES, MIN_SAMPLES = 4000, 200
@@ -21,8 +23,11 @@ OUTLIER_MEDIANS = 3
 MIN_LIKENESS = 0.7  # the correlation between the head's relief and the matched one, below which the head is no guide
 MIN_RELIEF_PX = 0.25  # a standard deviation; a poster of a face has less
 TOLERANCE_MM = 10.0  # a match further than this from the head is not on it
+MIN_TOLERANCE_PX = 1.5
+SPECK_MM = 5.0
 PATCH_MM = 10.0  # the head is moved toward the matches in patches of this size
 PATCH_DAMPING = 0.02
+WIDE_SHADING_CELLS = 5.5  # for faces whose finest detail is lost to blur, noise or compression
 BEND_PER_MM = 0.4
 DEVIATION_MM = 50.0  # large, as every cell has its own
 
@@ -124,9 +129,13 @@ def match_head(
     """Disparity over the head's box, and where it is the head's. `matched` has NaN for holes, and `filled` has not."""
     px_per_depth_mm = aligned.gain_px / head.distance_mm
     ahead_mm = (matched[head.window] - aligned.disparity) / px_per_depth_mm
-    agreed = head.outline & (abs(ahead_mm) < TOLERANCE_MM)
+    tolerance_mm = max(TOLERANCE_MM, MIN_TOLERANCE_PX / px_per_depth_mm)
+    agreed = head.outline & (abs(ahead_mm) < tolerance_mm)
     bare = head.skin & head.outline & np.isnan(ahead_mm)
-    on_head = agreed | bare | (head.face & ~(ahead_mm > TOLERANCE_MM))  # Hands and hair in front keep their depth.
+    # Hands and hair in front of the face keep their depth; specks are mismatches.
+    in_front = (ahead_mm > tolerance_mm).astype(np.uint8)
+    in_front = cv2.morphologyEx(in_front, cv2.MORPH_OPEN, square(round(SPECK_MM * head.px_per_mm / 2))) > 0
+    on_head = agreed | bare | (head.face & ~in_front)
 
     patch = (round(PATCH_MM * head.px_per_mm) | 1,) * 2
     total, share = (
@@ -138,5 +147,10 @@ def match_head(
     cell_px = max(CELL_PX, CELL_MM * head.px_per_mm)
     bend_px = BEND_PER_MM * px_per_depth_mm * (cell_px / head.px_per_mm) ** 2
     expected = Expectation(cell_px, bend_px, DEVIATION_MM * px_per_depth_mm, aligned.disparity)
-    left, right = detail(views[0][head.window], cell_px), detail(views[1][head.window[0]], cell_px)
-    return refine(left, right, start, on_head | np.isfinite(ahead_mm), expected, head.box[0]), on_head
+    for shading_cells in (SHADING_CELLS, WIDE_SHADING_CELLS):
+        left = detail(views[0][head.window], cell_px, shading_cells)
+        right = detail(views[1][head.window[0]], cell_px, shading_cells)
+        disparity = refine(left, right, start, on_head | np.isfinite(ahead_mm), expected, head.box[0])
+        if agreement(left, seen_from_left(right, disparity, head.box[0]))[head.face].mean() > MIN_AGREEMENT:
+            break
+    return disparity, on_head

@@ -112,7 +112,9 @@ def measure_pair(pair: Pair, options: StereoOptions, earlier: StereoResult | Non
     rectification, head = matching.rectification, matching.head
     left_axis, right_axis = rectification.axes_px.tolist()
     offset_px = options.offset_px / zoom + right_axis - left_axis
-    scale = depth_scale(disparity, measured, head, offset_px, small_focal_px, options.baseline_mm)
+    scale = depth_scale(
+        disparity, measured, head, offset_px, small_focal_px, options.baseline_mm, rectification.converged
+    )
     lens_px = head.fit.camera.focal_px if head else rectification.focal_px
     camera = Pinhole(*size, lens_px, (left_axis + 0.5, size[1] / 2))
     full = replace(rectification, size=pair.left.size, focal_px=rectification.focal_px * zoom)

@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 
 from model.errors import InputError
 from model.photo import Size
-from model.shape.stereo.features import MIN_MATCHES, NOT_A_PAIR
+from model.shape.stereo.features import NOT_A_PAIR, SEARCH_SIDE_PX
 
 # The parameters, in the order in which they are freed: the right view's pitch, roll, zoom and yaw; the left's yaw and
 # roll. Angles are in radians, and the zoom is a logarithm.
@@ -19,8 +19,8 @@ DEVIATIONS = np.array([0.05, 0.05, 0.02, 0.08, 0.03, 0.05])
 FREED = (0, 3, 4, 6)
 MATCH_NOISE_PX = 0.3
 WORTHWHILE_GAIN_PX = 0.12  # what freeing more parameters must take off the rows' error
-ON_ROW_PX = 1.5
-MIN_ON_ROW_SHARE = 0.6
+MAX_MISFIT = 0.0008  # in lengths of the view's longer side
+STRAY_MISFITS = 4
 MAX_TURN = np.radians(25)
 MAX_ZOOM = 0.1
 
@@ -37,6 +37,11 @@ class Rectification:
         return "both" if self.parameters[4:].any() else "right" if self.parameters.any() else "none"
 
     @property
+    def converged(self) -> bool:
+        """Whether the cameras' angle was estimated, which leaves distances uncertain by a tenth or more."""
+        return bool(self.parameters[3])
+
+    @property
     def axes_px(self) -> np.ndarray:
         """(2,) the column at which each turned camera's axis meets its view, which is shifted to stay in frame."""
         ahead = self._rotations()[:, :, 2]
@@ -50,6 +55,10 @@ class Rectification:
     def row_gaps(self, matches: np.ndarray) -> np.ndarray:
         left, right = self.move(matches)
         return left[:, 1] - right[:, 1]
+
+    def misfit(self, matches: np.ndarray) -> float:
+        """How far the median match stays off its row, as a share of the view's size."""
+        return float(np.median(abs(self.row_gaps(matches)))) / max(*self.size, SEARCH_SIDE_PX)
 
     def warp(self, view: np.ndarray, side: int) -> np.ndarray:
         """The left (0) or right (1) view, rectified."""
@@ -79,10 +88,10 @@ def _intrinsics(focal_px: float, x: float, y: float) -> np.ndarray:
 def rectify(matches: np.ndarray, size: Size, focal_px: float, earlier: Rectification | None = None) -> Rectification:
     """The simplest turns that put the matches on their rows. A video keeps the `earlier` ones while they serve."""
     candidates = [_fit(matches, size, focal_px, count) for count in FREED]
-    on_row = abs(candidates[-1].row_gaps(matches)) < ON_ROW_PX
+    on_row = abs(candidates[-1].row_gaps(matches)) < STRAY_MISFITS * MAX_MISFIT * max(*size, SEARCH_SIDE_PX)
     if earlier:
         candidates.insert(0, earlier)
-    if on_row.sum() >= max(MIN_MATCHES, MIN_ON_ROW_SHARE * len(on_row)):
+    if candidates[-1].misfit(matches) < MAX_MISFIT:
         errors = [np.quantile(abs(each.row_gaps(matches[:, on_row])), 0.75) for each in candidates]
         chosen = candidates[np.argmax(errors <= errors[-1] + WORTHWHILE_GAIN_PX)]
         if abs(chosen.parameters).max() < MAX_TURN and abs(chosen.parameters[2]) < MAX_ZOOM:

@@ -39,10 +39,10 @@ class Expectation:
     prior: np.ndarray | None = None  # a disparity map whose bends it follows
 
 
-def detail(view: np.ndarray, cell_px: float = CELL_PX) -> np.ndarray:
+def detail(view: np.ndarray, cell_px: float = CELL_PX, shading_cells: float = SHADING_CELLS) -> np.ndarray:
     """(H, W) float32: an sRGB view's texture, without its shading or its finest noise."""
     grey = cv2.transform(view.astype(np.float32), np.full((1, 3), 1 / 3))
-    side = round(SHADING_CELLS * cell_px) | 1
+    side = round(shading_cells * cell_px) | 1
     return cv2.GaussianBlur(grey, (0, 0), GRAIN_CELLS * cell_px) - cv2.blur(grey, (side, side))
 
 
@@ -103,9 +103,13 @@ def _slope(image: np.ndarray) -> np.ndarray:
     return cv2.Sobel(image, cv2.CV_32F, 1, 0, ksize=1, scale=0.5)
 
 
+def agreement(left: np.ndarray, warped: np.ndarray) -> np.ndarray:
+    """Of two views' `detail`, from −1 to 1 whatever its strength, lest an outline vouch for the plain wall by it."""
+    ours, theirs = _slope(left), _slope(warped)
+    return 2 * ours * theirs / (ours * ours + theirs * theirs + MIN_SLOPE**2)
+
+
 def confirmed(views: list[np.ndarray], disparity: np.ndarray) -> np.ndarray:
     """Where two sRGB views' texture bears a disparity out. A plain wall matches at any disparity, and confirms none."""
-    ours, theirs = (_slope(detail(cv2.pyrDown(view))) for view in (views[0], seen_from_left(views[1], disparity)))
-    # Each pixel has an equal say, or one strong outline would vouch for the plain ground beside it.
-    agreement = 2 * ours * theirs / (ours * ours + theirs * theirs + MIN_SLOPE**2)
-    return cv2.resize(cv2.blur(agreement, CONFIRMING_WINDOW), disparity.shape[::-1]) > MIN_AGREEMENT
+    left, warped = (detail(cv2.pyrDown(view)) for view in (views[0], seen_from_left(views[1], disparity)))
+    return cv2.resize(cv2.blur(agreement(left, warped), CONFIRMING_WINDOW), disparity.shape[::-1]) > MIN_AGREEMENT

@@ -1,0 +1,74 @@
+import csv
+
+import cv2
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from app.cli import cli
+from model.shape.stereo.measure import measure_stereo
+
+
+def stereo(*arguments):
+    return CliRunner().invoke(cli, ["stereo", *map(str, arguments)])
+
+
+def write_clip(path, frames, frames_per_s=10):
+    size = frames[0].shape[1::-1]
+    writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"FFV1"), frames_per_s, size)
+    for frame in frames:
+        writer.write(frame)
+    writer.release()
+    return path
+
+
+def summary(folder):
+    with (folder / "summary.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_two_photos(card_over_ground, tmp_path):
+    scene = card_over_ground()
+    scene.left.save(tmp_path / "l.png")
+    scene.right.save(tmp_path / "r.png")
+    done = stereo(tmp_path / "l.png", tmp_path / "r.png", "--out", tmp_path / "o", "--baseline-mm=50", "--focal-px=400")
+
+    assert (done.exit_code, done.stderr) == (0, "")
+    assert np.load(tmp_path / "o/disparity.npy")[110, 150] == pytest.approx(28.3, abs=0.1)
+    assert np.load(tmp_path / "o/depth.npy")[110, 150] == pytest.approx(50 * 400 / 28.3, abs=3)
+    assert (tmp_path / "o/disparity.png").exists()
+
+
+def test_two_videos_give_a_folder_a_frame(card_over_ground, tmp_path):
+    scenes = [card_over_ground(shift) for shift in range(3)]
+    left = write_clip(tmp_path / "l.avi", [scene.left.pixels for scene in scenes])
+    right = write_clip(tmp_path / "r.avi", [scene.right.pixels for scene in scenes])
+
+    assert stereo(right, left, "--out", tmp_path / "o", "--every", 2).exit_code == 0
+    rows = summary(tmp_path / "o")
+    assert [(row["result"], row["time_s"]) for row in rows] == [("000000", "0.0"), ("000002", "0.2")]
+    assert np.load(tmp_path / "o/000002/disparity.npy")[110, 150] == pytest.approx(30.3, abs=0.1)
+
+
+def test_a_black_frame_costs_only_itself(card_over_ground, tmp_path):
+    scene = card_over_ground()
+    both = np.hstack([scene.left.pixels, scene.right.pixels])
+    clip = write_clip(tmp_path / "a.avi", [0 * both, both])
+
+    assert "1 of the frames" in str(stereo(clip, "--out", tmp_path / "o").exception)
+    assert [(bool(row["result"]), "blank" in row["error"]) for row in summary(tmp_path / "o")] == [(0, 1), (1, 0)]
+    assert measure_stereo(clip).disparity[110, 150] == pytest.approx(28.3, abs=0.1)
+
+
+def test_videos_that_cannot_be_used_are_named_and_write_nothing(card_over_ground, tmp_path, examples):
+    frames = [card_over_ground().left.pixels] * 2
+    plain, faster = write_clip(tmp_path / "plain.avi", frames), write_clip(tmp_path / "faster.avi", frames, 25)
+    (tmp_path / "broken.mp4").write_bytes(b"\0" * 99)
+    for files, message in (
+        ([plain], "plain.avi: this is not a stereo pair"),
+        ([plain, tmp_path / "broken.mp4"], "broken.mp4: the video is cut off or damaged"),
+        ([plain, faster], "same frame rate"),
+        ([plain, examples / "astronaut.jpg"], "not one of each"),
+    ):
+        assert message in str(stereo(*files, "--out", tmp_path / "o").exception)
+    assert not (tmp_path / "o").exists()
