@@ -138,9 +138,9 @@ def _read(path: Path) -> HeadModel:
     if odd := _inconsistent(arrays):
         raise InputError(f"{path} is not a valid head model: check its {', '.join(odd)}")
     arrays = {name: array.astype(np.float32) if array.dtype.kind == "f" else array for name, array in arrays.items()}
-    arrays["expression_names"] = tuple(arrays["expression_names"].tolist())
-    arrays["masks"] = dict(zip(MASK_NAMES, arrays["masks"], strict=True))
-    return HeadModel(**arrays)
+    names = tuple(arrays.pop("expression_names").tolist())
+    masks = dict(zip(MASK_NAMES, arrays.pop("masks"), strict=True))
+    return HeadModel(expression_names=names, masks=masks, **arrays)
 
 
 def _inconsistent(arrays: dict[str, np.ndarray]) -> list[str]:

@@ -25,7 +25,7 @@ class Anny:
             lines = self.archive.read(BASE_MESH).decode().splitlines()
         except (KeyError, zipfile.BadZipFile) as error:
             raise InputError(f"{wheel} is not the wheel that `pip download --no-deps anny==0.6.2` gives") from error
-        rows = defaultdict(list)
+        rows: dict[str, list] = defaultdict(list)
         group = ""
         for kind, *values in (line.split() for line in lines if line.strip()):
             if kind == "g":

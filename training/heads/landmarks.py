@@ -18,7 +18,7 @@ CAMERA = Pinhole.centred(256, 256, 850)
 HEAD_POSITION_MM = (0, 25, -1000)
 POSE_DEVIATIONS_DEGREES = (7, 16, 3)  # pitch, yaw, roll
 # Lips and lids must part in some renders, or the upper could not be told from the lower.
-EXPRESSIONS = (
+EXPRESSIONS: tuple[dict[str, float], ...] = (
     {},
     {"jawOpen": 0.35},
     {"mouthSmile": 0.8, "mouthUpperUp": 0.5, "mouthLowerDown": 0.5},

@@ -32,7 +32,8 @@ def smooth_factor(head: HeadModel) -> np.ndarray:
 
     def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         squared = cdist(a, b, "sqeuclidean")
-        return sum(deviation**2 * np.exp(-squared / (2 * length**2)) for length, deviation in SMOOTH_KERNELS_MM)
+        terms = [deviation**2 * np.exp(-squared / (2 * length**2)) for length, deviation in SMOOTH_KERNELS_MM]
+        return np.sum(terms, axis=0)
 
     rows = []
     for axis, sign in enumerate(mirror):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -113,7 +114,7 @@ def _piece(mesh: trimesh.Trimesh) -> Scan:
     triangles = np.array(
         mesh.faces[np.isfinite(vertices[mesh.faces]).all(axis=(1, 2))]
     )  # Scanners write NaN for holes.
-    colours, uv, textures = np.tile(np.float32(CLAY), (len(vertices), 1)), np.zeros((len(vertices), 2)), []
+    colours, uv, textures = np.full(vertices.shape, CLAY, np.float32), np.zeros((len(vertices), 2)), []
     if isinstance(visual, trimesh.visual.TextureVisuals):
         image = getattr(visual.material, "baseColorTexture", None) or getattr(visual.material, "image", None)
         if image is not None and visual.uv is not None and min(image.size) > 2:  # trimesh's stand-in is 2 × 2.
@@ -172,7 +173,7 @@ def _look(scan: Scan, head: HeadModel, camera: Pinhole, max_misfit_mm: float) ->
 
     first, second, third = scan.vertices[scan.triangles[hits.triangle[landed]].T]
     inside_out = np.median(np.cross(second - first, third - first)[:, 2]) < 0
-    placed = {
+    placed: dict[str, Any] = {
         "vertices": trimesh.transform_points(scan.vertices, move).astype(np.float32),
         "triangles": scan.triangles[:, ::-1] if inside_out else scan.triangles,
         "landmarks": np.where(landed[:, None], moved, np.nan),

@@ -86,6 +86,7 @@ def masked_pca(maps: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nd
     fade = np.interp(share, FADE_SHARES, (0, 1)).astype(np.float32)
     mean = fade * total / np.maximum(share, 1e-6) + (1 - fade) * nearby
 
+    fade *= np.clip(2 * _blur(fade, FILL_TEXELS) - 1, 0, 1)  # so that the modes leave no edge at the hairline
     known = ((maps - mean) * weights * fade).reshape(len(maps), -1)
     unknown = np.broadcast_to((1 - weights) * fade, maps.shape).reshape(len(maps), -1)
     filled = known
