@@ -35,6 +35,11 @@ class HeadFit:
     landmarks: np.ndarray  # (478, 2) pixels: the fitted head's, with the outline's slid to its silhouette
     error_mm: float  # mean distance of those from the detected ones, at the face's distance
 
+    @property
+    def mm_per_px(self) -> float:
+        """At the face's distance."""
+        return float(-self.translation[2] / self.camera.focal_px)
+
     def to_camera(self, points: np.ndarray) -> np.ndarray:
         """(..., 3) points from the head's frame to camera space."""
         return (points @ self.rotation.T + self.translation).astype(np.float32)
@@ -54,17 +59,15 @@ def fit_landmarks(
     if not np.isfinite(seen).all() or np.linalg.matrix_rank(seen - seen.mean(axis=0), tol=1e-2) < 2:
         raise InputError("the landmarks do not outline a face")
     model = landmark_model(head)
-    fit = _first_guess(seen, photo_size, head, focal_px)
+    fit = first_guess(seen, photo_size, head, focal_px)
     for iteration in range(ITERATIONS):
         fit = _improve(fit, model, seen, robust=iteration > 1)
-    _, points = _followed_points(fit, model)
+    _, points = followed_points(fit, model)
     fitted = fit.camera.project(points)
-    return replace(
-        fit, landmarks=fitted, error_mm=float(np.linalg.norm(fitted - seen, axis=1).mean() * _mm_per_px(fit))
-    )
+    return replace(fit, landmarks=fitted, error_mm=float(np.linalg.norm(fitted - seen, axis=1).mean() * fit.mm_per_px))
 
 
-def _first_guess(seen: np.ndarray, photo_size: tuple[int, int], head: HeadModel, focal_px: float | None) -> HeadFit:
+def first_guess(seen: np.ndarray, photo_size: tuple[int, int], head: HeadModel, focal_px: float | None) -> HeadFit:
     """The mean head, posed by the scaled rotation nearest to the best affine camera."""
     model = landmark_model(head)
     points = model.mean[:LANDMARK_COUNT]
@@ -86,16 +89,12 @@ def _first_guess(seen: np.ndarray, photo_size: tuple[int, int], head: HeadModel,
     )
 
 
-def _mm_per_px(fit: HeadFit) -> float:
-    return -fit.translation[2] / fit.camera.focal_px
-
-
-def _followed_points(fit: HeadFit, model: LandmarkModel) -> tuple[np.ndarray, np.ndarray]:
+def followed_points(fit: HeadFit, model: LandmarkModel) -> tuple[np.ndarray, np.ndarray]:
     """Which of the model's points stands for each landmark, and its place in camera space.
 
     An outline landmark takes the point of its track that the camera sees furthest out: itself, unless it is hidden.
     """
-    coefficients = np.concatenate([fit.identity, fit.expression]).astype(np.float32)
+    coefficients = np.concatenate([fit.identity[: model.identity_count], fit.expression]).astype(np.float32)
     points = fit.to_camera(model.mean + np.tensordot(model.modes, coefficients, 1))
     inward = (model.inward @ fit.rotation.T)[:, :2] * (1, -1)
     depth_inside = np.einsum("osc,oc->os", fit.camera.project(points[model.tracks]), inward)
@@ -106,9 +105,9 @@ def _followed_points(fit: HeadFit, model: LandmarkModel) -> tuple[np.ndarray, np
 
 def _improve(fit: HeadFit, model: LandmarkModel, seen: np.ndarray, robust: bool) -> HeadFit:
     """One Gauss-Newton step in a small turn, a shift, the identity and the expression."""
-    chosen, points = _followed_points(fit, model)
+    chosen, points = followed_points(fit, model)
     residual = seen - fit.camera.project(points)
-    spread_px = fit.head.landmark_spread_mm / _mm_per_px(fit)
+    spread_px = fit.head.landmark_spread_mm / fit.mm_per_px
     facing = egg_normals(model.mean[:LANDMARK_COUNT]) @ fit.rotation.T @ fit.translation / fit.translation[2]
     trust = np.interp(facing, (-0.2, 0.3), (HIDDEN_WEIGHT, 1))
     trust[OUTLINE] = 1

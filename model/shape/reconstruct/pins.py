@@ -1,0 +1,82 @@
+"""Pins: points of the head that a user has matched to pixels, as in FaceBlender."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from model.errors import InputError
+from model.photo import Photo
+from model.shape.fit import USUAL_DISTANCE_MM, HeadFit
+from model.shape.head import LANDMARK_COUNT, HeadModel
+from model.shape.outline import HEAD_CENTRE_MM
+from model.shape.raycast import Pinhole, RayCaster
+from model.shape.reconstruct.result import Pin, Reconstruction
+from model.shape.reconstruct.solver import Equations, Points
+
+MIN_PINS = 4  # for a view with no face: three leave up to four poses
+MAX_PINS = 200
+PIN_SPREAD_MM = 0.3
+DEFAULT_FRAME_MM = 400  # what the photo's shorter side is taken to span until there are pins
+
+
+def pin_at(reconstruction: Reconstruction, view: int, x: float, y: float) -> Pin:
+    """A pin on the point of the head that a view shows at a pixel. Move it with `replace(pin, pixel=...)`."""
+    fit = reconstruction.views[view].fit
+    hit = RayCaster(fit.vertices(), fit.head.triangles).view(fit.camera, np.array([[x, y]], float))
+    if not hit.found[0]:
+        raise InputError("a pin must be placed on the head")
+    return Pin(int(hit.triangle[0]), tuple(hit.barycentric[0].tolist()), (x, y))
+
+
+def check_pins(pins: Sequence[Pin], photo: Photo, head: HeadModel) -> None:
+    if len(pins) > MAX_PINS:
+        raise InputError(f"a photo takes at most {MAX_PINS} pins")
+    for pin in pins:
+        weights = np.array(pin.weights)
+        if not (0 <= pin.triangle < len(head.triangles) and weights.min() > -1e-3 and abs(weights.sum() - 1) < 1e-3):
+            raise InputError("a pin does not lie on the head")
+        if not all(0 <= place <= side for place, side in zip(pin.pixel, photo.size, strict=True)):
+            raise InputError("a pin lies outside its photo")
+
+
+def pinned_points(pins: Sequence[Pin], head: HeadModel) -> tuple[Points, np.ndarray]:
+    """The points, and the (N, 2) pixels at which they should be seen."""
+    triangles, weights, pixels = zip(*((pin.triangle, pin.weights, pin.pixel) for pin in pins), strict=True)
+    return Points.on(head, np.array(triangles), np.array(weights)), np.array(pixels, float)
+
+
+def add_pins(equations: Equations, view: int, pins: Sequence[Pin]) -> None:
+    fit = equations.fits[view]
+    points, wanted = pinned_points(pins, fit.head)
+    pixels, slopes = points.projected(fit)
+    weight = fit.mm_per_px / PIN_SPREAD_MM
+    equations.add(view, slopes * weight, (wanted - pixels) * weight)
+
+
+def default_pose(photo: Photo, head: HeadModel, yaw_deg: float = 0) -> HeadFit:
+    """The mean head in the middle of a photo; a positive yaw turns it to the photo's right."""
+    px_per_mm = min(photo.size) / DEFAULT_FRAME_MM
+    camera = Pinhole.centred(*photo.size, photo.focal_px or px_per_mm * USUAL_DISTANCE_MM)
+    rotation = cv2.Rodrigues(np.array([0, np.radians(yaw_deg), 0]))[0]
+    translation = np.array([0, 0, -camera.focal_px / px_per_mm]) - rotation @ HEAD_CENTRE_MM
+    identity, expression = np.zeros(len(head.identity)), np.zeros(len(head.expression))
+    return HeadFit(head, camera, rotation, translation, identity, expression, np.zeros((LANDMARK_COUNT, 2)), np.nan)
+
+
+def posed_by_pins(fit: HeadFit, pins: Sequence[Pin]) -> HeadFit | None:
+    """The best pose of all (SQPnP; Terzakis and Lourakis 2020), or None if the pins do not settle one."""
+    if len(pins) < MIN_PINS:
+        return None
+    points, pixels = pinned_points(pins, fit.head)
+    in_head = (points.in_camera(fit) - fit.translation) @ fit.rotation
+    slopes = (pixels - fit.camera.centre_px) / fit.camera.focal_px
+    try:
+        found, turn, shift = cv2.solvePnP(in_head, slopes, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP)
+    except cv2.error:  # the pins coincide, or lie on a line
+        return None
+    from_opencv = np.diag([1, -1, -1])
+    if not found or (in_head @ cv2.Rodrigues(turn)[0][2] + shift[2]).min() <= 0:
+        return None
+    return replace(fit, rotation=from_opencv @ cv2.Rodrigues(turn)[0], translation=from_opencv @ shift.ravel())

@@ -1,0 +1,69 @@
+"""What goes into a reconstruction, and what comes out."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from model.face.find import Face
+from model.photo import Box, Photo
+from model.shape.fit import HeadFit
+from model.shape.head import HeadModel
+
+
+@dataclass(frozen=True)
+class Pin:
+    """Says that a point of the head's surface is seen at a pixel of the photo."""
+
+    triangle: int
+    weights: tuple[float, float, float]  # of the triangle's corners
+    pixel: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    photo: Photo
+    name: str  # for warnings
+    face: Face | None  # None if the face finder saw none
+    pins: tuple[Pin, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class FittedView:
+    view: View
+    fit: HeadFit  # camera, pose and expression, with the identity that all views share
+    used: bool  # False without a face or enough pins: the pose is then only something to pin on
+    error_mm: float  # mean miss of the landmarks, or of the pins where there is no face; NaN if not used
+    mean_face_error_mm: float  # the same for the mean face, in its own best pose and expression
+    light: np.ndarray = field(default_factory=lambda: np.zeros(9))  # spherical harmonics of shading, in camera space
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """Meshes have the topology of `head`, and lie in its frame."""
+
+    head: HeadModel
+    identity: np.ndarray
+    views: tuple[FittedView, ...]
+    warnings: tuple[str, ...] = ()
+
+    def neutral(self) -> np.ndarray:
+        """(V, 3) with no expression."""
+        return self.head.vertices(self.identity)
+
+    def vertices(self, view: int = 0) -> np.ndarray:
+        """(V, 3) with a view's expression."""
+        return self.head.vertices(self.identity, self.views[view].fit.expression)
+
+    def landmarks68(self, view: int = 0) -> np.ndarray:
+        """(68, 3) on `vertices(view)`."""
+        return self.head.landmarks68(self.vertices(view))
+
+
+@dataclass(frozen=True, eq=False)
+class DepthSurface:
+    """What a photo shows of the person beyond the head model, such as hair, as a sheet in the head's frame."""
+
+    vertices: np.ndarray  # (N, 3)
+    triangles: np.ndarray  # (T, 3), anticlockwise from the camera
+    pixels: np.ndarray  # (N, 2): where each vertex lies in the photo
+    box: Box  # of the photo; holds all of `pixels`
