@@ -37,10 +37,8 @@ def describe(result: Decomposition, model: Model) -> dict[str, Any]:
     pixels_per_sample = np.prod(box_size(result.box)) / skin.size
 
     def summary(chosen: np.ndarray) -> dict[str, Any]:
-        pigments = (np.median(values[chosen].astype(np.float32)) for values in (melanin, haemoglobin))
-        return _reading(*pigments, scene=result.scene, model=model) | {
-            "pixels": round(chosen.sum() * pixels_per_sample)
-        }
+        reading = _reading(melanin[chosen], haemoglobin[chosen], result.scene, model)
+        return reading | {"pixels": round(chosen.sum() * pixels_per_sample)}
 
     places = {name: skin & (regions == index) for index, name in enumerate(REGIONS, 1)}
     summed_up = np.any([places[name] for name in SUMMED_UP], 0)
@@ -59,13 +57,14 @@ def describe(result: Decomposition, model: Model) -> dict[str, Any]:
     }
 
 
-def _reading(melanin: float, haemoglobin: float, scene: Scene, model: Model) -> dict[str, Any]:
-    """What a spectrophotometer would read of these pigments.
+def _reading(melanins: np.ndarray, haemoglobins: np.ndarray, scene: Scene, model: Model) -> dict[str, Any]:
+    """What a spectrophotometer would read of these pixels' median pigments.
 
     The interval holds the tones that would have looked the same in a photo exposed differently.
     """
-    melanins = np.append(MELANIN_SWEEP, np.float32(melanin))
-    read = model.run("spectrum", melanin=melanins, haemoglobin=np.full_like(melanins, haemoglobin))
+    melanin, haemoglobin = (np.median(values.astype(np.float32)) for values in (melanins, haemoglobins))
+    sweep = np.append(MELANIN_SWEEP, melanin)
+    read = model.run("spectrum", melanin=sweep, haemoglobin=np.full_like(sweep, haemoglobin))
     tones = ita(read["lab"])
     log_albedo = np.log(((read["lab"][:, 0] + 16) / 116) ** 3 - FRESNEL)
     reach = Z_90 * scene.exposure_spread * np.array([-1, 1])
@@ -135,8 +134,7 @@ def probe(result: Decomposition, x: float, y: float, model: Model) -> dict[str, 
     if result.mask[row, column] <= 0.5:
         raise InputError("that point is not on skin")
     near = tuple(slice(max(0, centre - PROBE_RADIUS_PX), centre + PROBE_RADIUS_PX + 1) for centre in (row, column))
-    pigments = (np.median(values[near].astype(np.float32)) for values in (result.melanin, result.haemoglobin))
-    return _reading(*pigments, scene=result.scene, model=model)
+    return _reading(result.melanin[near], result.haemoglobin[near], result.scene, model)
 
 
 def main_figures(report: dict[str, Any]) -> dict[str, object]:

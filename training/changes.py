@@ -78,8 +78,8 @@ def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
 
     # Recolouring aims anywhere in the range of human skin, so that features say nothing of tone.
     toward = uniform(count, 0.22, 0.68, crop) ** 2 / melanin
-    log_melanin = sometimes(count, 0.55, crop) * toward.log().clamp(-0.8, 1.1) * uniform(count, 0.4, 1, crop)
-    log_melanin = log_melanin + sum(strength(0.4, -0.15, 0.7) * patch(mask, 0.01, 0.07) for _ in range(2))
+    log_melanin = sometimes(count, 0.65, crop) * toward.log().clamp(-0.8, 1.1) * uniform(count, 0.4, 1, crop)
+    log_melanin = log_melanin + sum(strength(0.5, -0.1, 0.8) * patch(mask, 0.01, 0.06) for _ in range(3))
     log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.5, -0.4, 1.3) * patch(mask, 0.02, 0.2)
     gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * torch.randn(count, 3, 1, 1, device=crop.device)).exp()
     skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
@@ -117,3 +117,25 @@ def with_occluders(batch: Batch, chance: float) -> Batch:
     thing = colour * (uniform(count, 0, 0.8, crop) ** 2 * smooth_noise(crop, 24)).exp()
     hidden = {name: batch[name] * (1 - cover) for name in ("mask", "shading_weight") if name in batch}
     return batch | hidden | {"crop": torch.lerp(crop, thing.clamp(max=1), cover)}
+
+
+def restyled(batch: Batch, chosen: Tensor) -> Batch:
+    """The `crop` and `scene` of the (B, 1, 1, 1) chosen rows as a worse camera, or a filter, would have left them.
+
+    They get other contrast, saturation and warmth, and lose detail. The skin is the same.
+    """
+    crop, count = batch["crop"], len(chosen)
+    pivot = masked_mean(luminance(crop), batch["mask"])[..., None, None].clamp(min=1e-3)
+    contrast, saturation = (1 + chosen * uniform(count, low, high, crop) for low, high in ((-0.1, 0.3), (-0.15, 0.35)))
+    warmth = (chosen * uniform(count, -0.1, 0.4, crop) * crop.new_tensor([0.4, -0.1, -0.7])[:, None, None]).exp()
+
+    def graded(picture: Tensor) -> Tensor:
+        picture = pivot * (picture / pivot) ** contrast * warmth
+        return torch.lerp(luminance(picture).expand_as(picture), picture, saturation).clamp(0, 1)
+
+    crop = graded(crop)
+    coarse = functional.interpolate(functional.avg_pool2d(crop, 3), crop.shape[2:], mode="bilinear")
+    return {
+        "crop": torch.lerp(crop, coarse, chosen * uniform(count, 0, 1.3, crop).clamp(max=1)),
+        "scene": graded(batch["scene"]),
+    }

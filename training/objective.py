@@ -12,7 +12,7 @@ from model.physics.constants import LUMINANCE
 from model.physics.decoder import standard_table
 from model.physics.levels import from_levels
 from model.solve import FLOOR
-from training.changes import Change, apply_change, draw_change, with_occluders
+from training.changes import Change, apply_change, draw_change, restyled, sometimes, with_occluders
 from training.losses import PAPER_WEIGHTS, Batch, masked_mean, paper_losses, reconstruct
 from training.pixels import Pixels, as_logs, as_state, solve, with_fine_detail
 
@@ -32,8 +32,7 @@ WEIGHTS = {
     "fit": 1.5,
     "real_mask": 0.6,
     "real_fit": 2.0,
-    "consistency": 1.5,
-    "metering": 1.0,
+    "consistency": 2.5,
     "views": 0.3,
     "feedback_mask": 1.5,
     "feedback_tone": 1.0,
@@ -45,7 +44,7 @@ WEIGHTS = {
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS = 0.25
-METERED_LOG_SHADING = -0.32  # the mean over a face, in renders exposed as an incident meter says
+RESTYLED_COPIES, RESTYLED_RENDERS = 0.3, 0.2
 
 
 def paper_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
@@ -56,7 +55,7 @@ def paper_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -
 
 def production_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
     """`glance` is the encoder without gradients; the pigment edits start from its estimate."""
-    rendered, real = batches["rendered"], with_occluders(batches["real"], OCCLUDED_PHOTOS)
+    rendered, real = _with_restyled(batches["rendered"]), with_occluders(batches["real"], OCCLUDED_PHOTOS)
     twice = max(1, round(CHANGED_RENDERS * len(rendered["crop"])))
     plain = {name: torch.cat([rendered[name][-twice:], real[name]]) for name in ("crop", "scene", "mask")}
     change, changed = _changed(plain, glance)
@@ -89,7 +88,17 @@ def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
     state = functional.interpolate(rough.state, plain["crop"].shape[2:], mode="bilinear")
     melanin, _ = from_levels(*masked_mean(state[:, :2], plain["mask"])[..., None, None].split(1, 1))
     change = draw_change(plain["crop"], plain["mask"], melanin)
-    return change, apply_change(plain, change, state, rough.cast)
+    chosen = sometimes(len(state), RESTYLED_COPIES, state)
+    changed = apply_change(plain, change, state, rough.cast) | {"mask": plain["mask"]}
+    return change, restyled(changed, chosen) | {"restyled": chosen.flatten()}
+
+
+def _with_restyled(rendered: Batch) -> Batch:
+    """Some renders restyled. What that does to the skin's mean colour counts as the light's."""
+    after = restyled(rendered, sometimes(len(rendered["crop"]), RESTYLED_RENDERS, rendered["crop"]))
+    old, new = (masked_mean(batch["crop"], rendered["mask"]) + FLOOR for batch in (rendered, after))
+    cast = rendered["cast"] * new / old
+    return rendered | after | {"cast": cast / (cast @ cast.new_tensor(LUMINANCE))[:, None]}
 
 
 def _units(observed: Tensor) -> Tensor:
@@ -137,10 +146,7 @@ def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
 
 
 def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
-    """The solve must reproduce the photo, and two views of one person must have the same pigments.
-
-    Any one photo may be badly exposed, but on average they are not, which ties tone in real photos to that in renders.
-    """
+    """The solve must reproduce the photo, and two views of one person must have the same pigments."""
     pixels = Pixels.draw(batch["shading_weight"])
     observed = pixels.read(batch["crop"])
     state = solve(estimate, pixels, observed, observed)
@@ -148,7 +154,6 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     return {
         "real_mask": _mask_loss(estimate, batch["mask"]),
         "real_fit": _misfit(state, estimate, observed),
-        "metering": (state[:, 2].mean() - METERED_LOG_SHADING).square(),
         "views": ((pigments[::2] - pigments[1::2]).abs().sum(1) * batch["same_person"][::2]).mean(),
     }
 
@@ -167,10 +172,13 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     pigments = first[:, :2] + pixels.read(torch.cat([change.log_melanin, change.log_haemoglobin], 1))
     specular = first[:, 3:] * log_light.exp() + pixels.read(change.highlight)
     expected = as_logs(as_state(torch.cat([pigments, first[:, 2:3] + log_light, specular], 1)))
-    cast_error = (after.cast / (light / strength).flatten(1)).log().abs().sum(1).mean()
+    cast_error = (after.cast / (light / strength).flatten(1)).log().abs().sum(1)
     error, units = second - expected, _units(seen_changed)
     level = error.mean(2, keepdim=True)
-    return (units * (0.7 * level.abs() + (error - level).abs())).sum(1).mean() + 0.5 * cast_error
+    everything = (units * (0.7 * level.abs() + (error - level).abs())).sum(1).mean(1) + 0.5 * cast_error
+    # A restyled copy can only be asked for the same pigments on the whole, and the plain photo is the better witness.
+    pigments_alone = (units * (second - expected.detach()).mean(2, keepdim=True).abs())[:, :2].sum((1, 2))
+    return torch.lerp(everything, pigments_alone, changed["restyled"]).mean()
 
 
 def feedback_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:

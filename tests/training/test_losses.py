@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import torch
+
+from model.config import PRESETS
+from model.encoder.estimate import Estimate
+from model.encoder.loading import build_encoder
+from model.physics.constants import CAMERA_COMPONENTS, D65_K, DAYLIGHT
+from model.physics.decoder import standard_table
+from training.changes import apply_change, draw_change
+from training.data.real import shading_target
+from training.losses import paper_losses, reconstruct
+from training.objective import consistency
+from training.pixels import as_logs, as_state
+
+COUNT, SIZE = 6, (24, 16)
+ONES = torch.ones(COUNT, 1, *SIZE)
+
+
+def estimate_of(state, cast=None):
+    optics = (
+        torch.tensor(DAYLIGHT).expand(COUNT, -1),
+        torch.full((COUNT,), D65_K),
+        torch.zeros(COUNT, CAMERA_COMPONENTS),
+    )
+    cast = torch.ones(COUNT, 3) if cast is None else cast
+    return Estimate(state, torch.zeros_like(state), *optics, cast, torch.ones(COUNT))
+
+
+@pytest.fixture
+def state():
+    torch.manual_seed(0)
+    return torch.tensor([-0.3, -0.3, -1.5, 0.005])[:, None, None] * (1 + 0.1 * torch.rand(COUNT, 4, *SIZE))
+
+
+def test_the_papers_losses_at_the_truth(state):
+    estimate = estimate_of(state)
+    crop = reconstruct(state, estimate.table(), estimate.cast)
+    batch = {"crop": crop, "mask": ONES, "shading": 7 * state[:, 2:3].exp(), "shading_weight": ONES}
+    losses = paper_losses(estimate, batch)
+    assert max(losses["appearance"], losses["shading"], losses["camera_prior"]) < 1e-9  # shading's scale is free
+    assert losses["specular_sparsity"] == pytest.approx(state[:, 3].mean().item())
+    assert paper_losses(estimate, batch | {"crop": crop + 0.1})["appearance"] == pytest.approx(0.03)
+
+
+def test_the_shading_target_finds_a_smooth_light_and_ignores_freckles():
+    rng = np.random.default_rng(0)
+    normals = rng.normal([0, 0, 2], 1, (60, 60, 3))
+    normals /= np.linalg.norm(normals, axis=2, keepdims=True)
+    shading = 1 + normals @ [0.5, 0.2, 0.3]
+    target = shading_target(0.3 * shading * rng.uniform(0.8, 1.2, (60, 60)), normals, np.ones((60, 60)))
+    assert np.abs(target - shading / shading.mean()).mean() < 0.02
+
+
+def test_consistency_is_met_only_by_moving_each_change_to_its_own_map(state):
+    before = estimate_of(state)
+    plain = {"crop": reconstruct(state, standard_table(state), before.cast), "scene": ONES, "mask": ONES}
+    change = draw_change(plain["crop"], ONES, torch.full((COUNT, 1, 1, 1), 0.14))
+    changed = apply_change(plain, change, state, before.cast) | {"restyled": torch.zeros(COUNT)}
+    strength = (change.gain * torch.tensor([0.2126, 0.7152, 0.0722])[:, None, None]).sum(1, keepdim=True)
+    light = change.log_shadow + strength.log()
+    moved = as_logs(state) + torch.cat([change.log_melanin, change.log_haemoglobin, light, 0 * light], 1)
+    moved[:, 3:] = moved[:, 3:] * light.exp() + change.highlight
+    after = estimate_of(as_state(moved), (change.gain / strength).flatten(1))
+
+    np.testing.assert_allclose(reconstruct(after.state, standard_table(state), after.cast), changed["crop"], atol=1e-5)
+    assert consistency(before, after, plain, changed, change) < 1e-4
+    assert consistency(before, before, plain, changed, change) > 0.2
+
+
+def test_the_paper_preset_has_the_published_layers():
+    encoder = build_encoder(PRESETS["paper"])
+    widths = [layer.out_channels for layer in encoder.levels.modules() if isinstance(layer, torch.nn.Conv2d)]
+    assert widths == [width for width in (32, 64, 128, 256, 512) for _ in range(3)] and len(encoder.decoders) == 4
+
+
+@pytest.mark.parametrize("preset", ["compact", "production"])
+def test_outputs_are_bounded_whatever_the_photo(preset):
+    config = PRESETS[preset]
+    crop = torch.rand(3, 3, *config.size[::-1]) * torch.tensor([0.0, 0.01, 1.0])[:, None, None, None]
+    estimate = build_encoder(config).eval()(crop, torch.rand(3, 3, 64, 64))
+    assert all(values.isfinite().all() for values in estimate if values is not None)
+    assert (
+        estimate.state[:, :2].abs().max() <= 1 and estimate.state[:, 3].min() >= 0 and estimate.camera.abs().max() <= 3
+    )
+    assert ((estimate.temperature_k >= 4000) & (estimate.temperature_k <= 25000)).all()
+    np.testing.assert_allclose(estimate.light_weights.sum(1).detach(), 1, rtol=1e-5)

@@ -1,0 +1,141 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from biofacenet import InputError, Photo, decompose, load_model
+from model.config import ModelConfig
+from model.weights import DEFAULT_MODEL
+from training import train as training
+from training.data.example import Example
+from training.data.sources import gather
+from training.people import is_test, photos_in
+from training.synth.generate import Recipe, samples_of_head
+from training.synth.sample import save_sample
+from training.train import Run, train
+
+TINY = ModelConfig("paper", (4, 8), (16, 24), "tiny")
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory, examples):
+    """Two people to train on, one kept for testing, and a file that is no photo."""
+    folder = tmp_path_factory.mktemp("photos") / "set"
+    folder.mkdir()
+    learnt = [str(number) for number in range(20) if not is_test(f"set/{number}")]
+    kept = next(str(number) for number in range(99) if is_test(f"set/{number}"))
+    people = {"astronaut.jpg": learnt[0], "obama.jpg": learnt[1], "grace_hopper.jpg": kept, "broken.jpg": learnt[2]}
+    for name in list(people)[:3]:
+        shutil.copy(examples / name, folder)
+    (folder / "broken.jpg").write_text("not a photo")
+    (folder / "labels.csv").write_text("file,person_id\n" + "".join(f"{a},{b}\n" for a, b in people.items()))
+    return folder
+
+
+@pytest.fixture
+def run(photos, tmp_path):
+    return Run(TINY, tmp_path / "model", (photos,), cache=photos.parent / "cache", steps=6, batch=2, save_every=3)
+
+
+@pytest.fixture
+def without_export(monkeypatch):
+    monkeypatch.setattr(training, "export_onnx", lambda folder: None)
+
+
+def curves(folder):
+    with (folder / "training/curves.csv").open() as file:
+        return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
+
+
+def test_test_people_are_set_aside_and_bad_files_named(photos, capsys):
+    examples, test = gather([photos], [], [], 208, photos.parent / "cache")
+    assert len(photos_in(photos)) == 4 and len(examples.photos) == 2 and len(test) == 1
+    assert not any(map(is_test, examples.photos.values()))
+    assert "broken.jpg" in capsys.readouterr().err
+
+
+def test_the_papers_recipe_learns_and_gives_a_usable_model(run, portrait):
+    train(replace(run, steps=120, save_every=40, learning_rate=0.02))
+    first, _, last = curves(run.out)
+    assert last["appearance"] < first["appearance"] / 3
+    assert (run.out / "training/samples.png").exists() and (run.out / "training/curves.html").exists()
+    assert decompose(portrait, load_model(run.out, "cpu")).report["model"].startswith("tiny-")
+    assert str(run.out.parent).encode() not in (run.out / "step.onnx").read_bytes()
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(run, tmp_path, monkeypatch, without_export):
+    train(replace(run, out=tmp_path / "straight"))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training, "write_curves", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        train(run)
+    train(run)
+    assert (run.out / "model.safetensors").read_bytes() == (tmp_path / "straight/model.safetensors").read_bytes()
+    with pytest.raises(InputError, match="another preset"):
+        train(replace(run, config=replace(TINY, widths=(4, 4))))
+
+
+def test_the_production_model_is_fine_tuned_on_renders_and_feedback(
+    run, portrait, decomposed, tmp_path, without_export
+):
+    (tmp_path / "renders").mkdir()
+    for index, sample in enumerate(samples_of_head(Recipe(size=96), 0)):
+        save_sample(sample, tmp_path / f"renders/{index}.npz")
+    exported = tmp_path / "feedback/train"
+    portrait.save(exported / "photo.png")
+    mask = np.zeros_like(portrait.pixels)
+    x0, y0, x1, y1 = decomposed.box
+    mask[y0:y1, x0:x1] = 255 * (decomposed.mask > 0.5)[..., None]
+    Photo(mask).save(exported / "mask.png")
+    row = {"image_file_name": "photo.png", "skin_mask_file_name": "mask.png", "box": decomposed.box}
+    (exported / "metadata.jsonl").write_text(json.dumps(row | {"measured_lab": [35, 9, 10]}))
+
+    config = ModelConfig.load(DEFAULT_MODEL)
+    train(
+        replace(
+            run,
+            config=config,
+            start_from=DEFAULT_MODEL,
+            renders=(tmp_path / "renders",),
+            steps=2,
+            batch=4,
+            feedback=(exported.parent,),
+        )
+    )
+    (losses,) = curves(run.out)
+    assert np.isfinite(list(losses.values())).all()
+    assert losses["feedback_tone"] > 0.7 and losses["feedback_mask"] < 0.5  # a wrong tone, and the model's own mask
+    before, after = (load_file(folder / "model.safetensors") for folder in (DEFAULT_MODEL, run.out))
+    assert not torch.equal(before["whole.bias"], after["whole.bias"])
+
+
+def test_two_processes_train_one_model(run, tmp_path, without_export):
+    script = tmp_path / "two.py"
+    script.write_text(
+        "from pathlib import PosixPath\nfrom model.config import ModelConfig\nfrom training import train\n"
+        f"train.export_onnx = print\ntrain.train(train.{run!r})"
+    )
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+    done = subprocess.run([*launcher, "--local-addr=127.0.0.1", script], capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count(str(run.out)) == 1 and [row["step"] for row in curves(run.out)] == [3, 6]
+    train(replace(run, out=tmp_path / "alone"))
+    assert curves(run.out)[0]["appearance"] == pytest.approx(curves(tmp_path / "alone")[0]["appearance"], rel=0.2)
+    assert (run.out / "model.safetensors").read_bytes() != (tmp_path / "alone/model.safetensors").read_bytes()
+
+
+def test_a_views_labels_stay_on_their_pixels():
+    ramp = np.linspace(0, 255, 100, dtype=np.uint8)[None, :, None].repeat(80, 0).repeat(3, 2)
+    photo, box = Photo(ramp), (20, 10, 90, 70)
+    normals = np.zeros((30, 35, 3)) + np.array([0.6, 0, 0.8])
+    example = Example(photo, box, {"copy": photo.linear(box), "normals": normals})
+    for seed in range(6):
+        view = example.view((16, 24), np.random.default_rng(seed))
+        np.testing.assert_allclose(view["copy"], view["crop"], atol=1e-5)
+        assert (view["normals"][0, 0, 0] > 0) == (view["crop"][0, 0, -1] > view["crop"][0, 0, 0])
