@@ -118,7 +118,7 @@ def align(head: SeenHead, disparity: np.ndarray) -> Alignment | None:
     gain, per_row, per_column, level = coefficients
     if likeness < MIN_LIKENESS or abs(gain) * terms[:, 0].std() < MIN_RELIEF_PX:
         return None
-    down, across = np.indices(in_box.shape, sparse=True)
+    down, across = np.ogrid[: in_box.shape[0], : in_box.shape[1]]
     aligned = gain * head.nearness + per_row * down + per_column * across + level
     return Alignment(aligned.astype(np.float32), float(gain), float(np.sign(gain) * likeness))
 

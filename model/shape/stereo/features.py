@@ -1,12 +1,11 @@
 """A few hundred points that both views show: enough to tell how the cameras stood."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import cv2
 import numpy as np
 
 from model.errors import InputError
 from model.result import fitted_size
+from model.shape.stereo.parallel import both
 
 SEARCH_SIDE_PX = 512
 MAX_FEATURES = 1200
@@ -24,8 +23,9 @@ def find_matches(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """(2, N, 2): x and y in each of two sRGB views, of points that fit one pair of cameras."""
     greys = [cv2.cvtColor(view, cv2.COLOR_RGB2GRAY) for view in (left, right)]
     size = fitted_size(left.shape[1::-1], SEARCH_SIDE_PX)
-    with ThreadPoolExecutor(2) as pool:
-        (left_points, left_looks), (right_points, right_looks) = pool.map(_features, greys, (size, size))
+    (left_points, left_looks), (right_points, right_looks) = both(
+        lambda: _features(greys[0], size), lambda: _features(greys[1], size)
+    )
     if min(len(left_points), len(right_points)) < MIN_MATCHES:
         raise InputError("a view is blank, or has too little detail to match")
     candidates = cv2.BFMatcher().knnMatch(left_looks, right_looks, 2)
@@ -33,7 +33,7 @@ def find_matches(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     distinct = list({match.trainIdx: match for match in distinct}.values())
     matches = np.stack([left_points[[m.queryIdx for m in distinct]], right_points[[m.trainIdx for m in distinct]]])
     _require_enough(matches)
-    _, fitting = cv2.findFundamentalMat(*matches, cv2.FM_RANSAC, EPIPOLAR_TOLERANCE_PX, 0.999)
+    _, fitting = cv2.findFundamentalMat(matches[0], matches[1], cv2.FM_RANSAC, EPIPOLAR_TOLERANCE_PX, 0.999)
     # A flat scene, or one picture given twice, leaves the cameras open; then no point can be ruled out here.
     if fitting is not None and fitting.sum() >= MIN_MATCHES:
         matches = matches[:, fitting.ravel() > 0]

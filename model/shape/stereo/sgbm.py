@@ -1,11 +1,10 @@
 """Semi-global block matching (Hirschmüller 2008) of rectified views, checked from both sides."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import cv2
 import numpy as np
 
 from model.result import fitted_size
+from model.shape.stereo.parallel import both
 
 BLOCK_PX = 5
 STEP_PENALTY, JUMP_PENALTY = 8, 40  # per channel and pixel of the block
@@ -49,9 +48,10 @@ def match(left: np.ndarray, right: np.ndarray, low: float, high: float) -> np.nd
 
 
 def _checked(left: np.ndarray, right: np.ndarray, low: float, high: float) -> np.ndarray:
-    with ThreadPoolExecutor(1) as pool:
-        mirrored = pool.submit(_one_way, cv2.flip(right, 1), cv2.flip(left, 1), low, high)
-        disparity, of_right = _one_way(left, right, low, high), cv2.flip(mirrored.result(), 1)
+    disparity, of_right = both(
+        lambda: _one_way(left, right, low, high),
+        lambda: cv2.flip(_one_way(cv2.flip(right, 1), cv2.flip(left, 1), low, high), 1),
+    )
     back = seen_from_left(of_right, np.nan_to_num(disparity), interpolation=cv2.INTER_NEAREST)
     columns = np.arange(left.shape[1], dtype=np.float32) - disparity
     in_view = (columns >= 0) & (columns <= left.shape[1] - 1)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-SECOND_DIFFERENCES = (np.float32([[1, -2, 1]]), np.float32([[1], [-2], [1]]))
+SECOND_DIFFERENCES = (np.array([[1, -2, 1]], np.float32), np.array([[1], [-2], [1]], np.float32))
 STEPS = 6
 COARSE_LEVELS = 3
 COARSE_BENDING = 2.0  # a coarse spline's bending energy over its mass, in its own cells
