@@ -4,6 +4,7 @@ import csv
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from model.errors import InputError
 SUMMARY = "summary.csv"
 MAX_WORKERS = 8  # each holds a photo and its maps
 MAX_NAME_BYTES = 200
+
+Row = dict[str, object]
 
 
 def files_in(paths: Sequence[str], suffixes: Collection[str]) -> list[str]:
@@ -73,25 +76,58 @@ def run_batch(
     """Call `job(file, folder)` for each file, on every core, and add them to the summary. True if none was refused."""
     out.mkdir(parents=True, exist_ok=True)
 
-    def attempt(file: str, name: str) -> dict[str, object]:
-        try:
-            if Path(file).is_dir():
-                raise InputError("the folder holds no photos")
-            return {"file": file, "result": name, **job(Path(file), out / name)}
-        except (InputError, OSError) as error:
-            tqdm.write(f"{file}: {error}", sys.stderr)
-            return {"file": file, "error": str(error)}
+    def attempt(file: str, name: str) -> Row:
+        return _attempt(file, lambda path: {"result": name, **job(path, out / name)})
 
-    earlier, rows = _earlier_rows(out / SUMMARY), []
-    pool = ThreadPoolExecutor(min(MAX_WORKERS, cv2.getNumberOfCPUs()))
+    with _summary(out, figures) as rows:
+        pool = ThreadPoolExecutor(min(MAX_WORKERS, cv2.getNumberOfCPUs()))
+        try:
+            done = pool.map(attempt, files, folder_names(files, out))
+            for row in tqdm(done, total=len(files), unit="file", disable=None):
+                rows.append(row)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return not any("error" in row for row in rows)
+
+
+def run_together(
+    files: Sequence[str],
+    out: Path,
+    take: Callable[[Path], None],
+    finish: Callable[[Path], Mapping[str, object]],
+    figures: Sequence[str],
+) -> bool:
+    """Call `take(file)` for each file, then `finish(folder)` for the one result that those not refused share."""
+    out.mkdir(parents=True, exist_ok=True)
+    with _summary(out, figures) as rows:
+        outcomes = [_attempt(file, take) for file in files]
+        shared: Row = {}
+        if taken := [file for file, row in zip(files, outcomes, strict=True) if "error" not in row]:
+            (name,) = folder_names(taken[:1], out)
+            shared = _attempt(", ".join(taken), lambda _: {"result": name, **finish(out / name)}, is_file=False)
+        rows += [row if "error" in row else shared | row for row in outcomes]
+    return not any("error" in row for row in rows)
+
+
+def _attempt(file: str, job: Callable[[Path], Mapping[str, object] | None], is_file: bool = True) -> Row:
     try:
-        done = pool.map(attempt, files, folder_names(files, out))
-        for row in tqdm(done, total=len(files), unit="file", disable=None):
-            rows.append(row)
+        if is_file and Path(file).is_dir():
+            raise InputError("the folder holds no photos")
+        return {"file": file, **(job(Path(file)) or {})}
+    except (InputError, OSError) as error:
+        tqdm.write(f"{file}: {error}", sys.stderr)
+        return {"file": file, "error": str(error)}
+
+
+@contextmanager
+def _summary(out: Path, figures: Sequence[str]) -> Iterator[list[Row]]:
+    """A list whose rows join the summary at the end, even of a run that is interrupted."""
+    earlier = _earlier_rows(out / SUMMARY)
+    rows: list[Row] = []
+    try:
+        yield rows
     finally:
-        pool.shutdown(cancel_futures=True)
         redone = {row["file"] for row in rows}
         kept = [row for row in earlier if row.get("file") not in redone]
         columns = dict.fromkeys(["file", "result", "error", *figures, *(kept[0] if kept else ())])
         write_table(out / SUMMARY, [*kept, *rows], list(columns))
-    return not any("error" in row for row in rows)

@@ -30,7 +30,7 @@ def save_result(
             np.savez(file, allow_pickle=False, box=np.array(result.box), **arrays)
     if export:
         _export(result, folder, export)
-    _write_image(overview(photo, result), folder / "overview.png")
+    write_image(overview(photo, result), folder / "overview.png")
     _write_json(result.report, folder / "report.json")
 
 
@@ -40,15 +40,15 @@ def _export(result: Decomposition, folder: Path, export: Export) -> None:
     for name in MAPS:
         values = getattr(result, name).astype(np.float32)
         if export == "tiff":
-            _write_image(values, folder / f"{name}.tiff")
+            write_image(values, folder / f"{name}.tiff")
         else:
             scales[name] = max(1.0, float(np.ceil(values.max())))
-            _write_image(np.rint(values * (WHITE_16 / scales[name])).astype(np.uint16), folder / f"{name}.png")
+            write_image(np.rint(values * (WHITE_16 / scales[name])).astype(np.uint16), folder / f"{name}.png")
     if scales:
         _write_json(scales, folder / "scales.json")
 
 
-def _write_image(values: np.ndarray, path: Path) -> None:
+def write_image(values: np.ndarray, path: Path) -> None:
     # Left to itself, OpenCV stores float colour in a lossy encoding.
     options = [cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_ADOBE_DEFLATE] * (path.suffix == ".tiff")
     _, encoded = cv2.imencode(path.suffix, values[..., ::-1] if values.ndim == 3 else values, options)

@@ -52,6 +52,12 @@ def find_faces(photo: Photo) -> list[Face]:
     return [face for window, face in sorted(found, key=lambda pair: -pair[0].side)]
 
 
+def follow_face(photo: Photo, earlier: Face) -> Face | None:
+    """The face of a video's last frame in this one, or None if it is lost."""
+    result = _follow(photo, window_around(earlier.landmarks[:, :2]))
+    return result[1] if result and result[0].side >= WINDOW_PER_FACE * MIN_FACE_PX else None
+
+
 def _searches(photo: Photo) -> Iterator[list[tuple[str, Window]]]:
     """Detectors and where they look: the whole photo; then wider and turned; then in tiles, for small faces."""
     size = np.array(photo.size, float)
@@ -107,14 +113,14 @@ def _follow(photo: Photo, window: Window) -> tuple[Window, Face] | None:
         if presence < MIN_PRESENCE_LOGIT and passes > 1:
             return None
         landmarks = np.column_stack([window.to_photo(points[:, :2] / side_px), points[:, 2] * window.side / side_px])
-        previous, window = window, _window_around(landmarks[:, :2])
+        previous, window = window, window_around(landmarks[:, :2])
         move = np.linalg.norm(window.to_photo(np.eye(2)) - previous.to_photo(np.eye(2)), axis=1).max()
         if passes > 1 and move < SETTLED * window.side:
             break
     return window, Face(landmarks.astype(np.float32))
 
 
-def _window_around(points: np.ndarray) -> Window:
+def window_around(points: np.ndarray) -> Window:
     level = Window(np.zeros(2), 1, _angle(points[LEFT_EYE_CORNER] - points[RIGHT_EYE_CORNER]))
     levelled = points @ level.axes.T
     low, high = levelled.min(0), levelled.max(0)

@@ -112,7 +112,7 @@ def _skin_odds(photo: Photo, canvas: Canvas, box: Box) -> np.ndarray:
     sample = canvas.fill(*both_sides(canvas, mesh.CHEEK), canvas.outline(whole(mesh.HALF_NOSE)))
     if not sample.any():
         return np.full(canvas.shape, -MAX_ODDS, np.float32)
-    zones, person = _zones(canvas), _person(photo, box, size)
+    zones, person = _zones(canvas), person_map(photo, box, size)
     zone_index = np.argmax([zones[name] for name in ZONES], axis=0)
     prior, shadow_depth, gloss, rivalry, roughness_weight = np.array(list(ZONES.values()), np.float32).T[:, zone_index]
     lips = canvas.fill(canvas.outline(whole(mesh.HALF_LIPS)), grow_cm=0.1)
@@ -150,7 +150,7 @@ def _highlights(odds: np.ndarray, glossy: np.ndarray, px_per_cm: float) -> np.nd
     return (bright & (area < MAX_HIGHLIGHT_CM2 * px_per_cm**2)).take(labels.astype(int)) & (labels > 0)
 
 
-def _person(photo: Photo, box: Box, size: Size) -> np.ndarray:
+def person_map(photo: Photo, box: Box, size: Size) -> np.ndarray:
     """(h, w) probability of a person. The network needs to see past the box."""
     low, high = np.array(box[:2]), np.array(box[2:])
     margin = (1.4 * (high - low).max() - (high - low)) / 2

@@ -62,6 +62,17 @@ def fit_landmarks(
     fit = first_guess(seen, photo_size, head, focal_px)
     for iteration in range(ITERATIONS):
         fit = _improve(fit, model, seen, robust=iteration > 1)
+    return _measured(fit, model, seen)
+
+
+def follow_landmarks(fit: HeadFit, model: LandmarkModel, seen: np.ndarray, steps: int) -> HeadFit:
+    """Moves a fit to the (478, 2) landmarks of a video's next frame."""
+    for step in range(steps):
+        fit = _improve(fit, model, seen, robust=step > 0)
+    return _measured(fit, model, seen)
+
+
+def _measured(fit: HeadFit, model: LandmarkModel, seen: np.ndarray) -> HeadFit:
     _, points = followed_points(fit, model)
     fitted = fit.camera.project(points)
     return replace(fit, landmarks=fitted, error_mm=float(np.linalg.norm(fitted - seen, axis=1).mean() * fit.mm_per_px))

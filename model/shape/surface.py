@@ -28,8 +28,7 @@ class SurfaceMaps:
 def surface_maps(fit: HeadFit, box: Box, size: Size) -> SurfaceMaps:
     """The head over a box of the photo, sampled at `size`."""
     head, vertices = fit.head, fit.vertices()
-    corner, extent = np.array(box[:2]), np.subtract(box[2:], box[:2])
-    hits = RayCaster(vertices, head.triangles).view(fit.camera, corner + _cell_centres(size) * extent)
+    hits = RayCaster(vertices, head.triangles).view(fit.camera, box_pixels(box, size))
     return SurfaceMaps(
         normals=normalise(hits.interpolate(vertex_normals(vertices, head.triangles), head.triangles)),
         uv=hits.interpolate(head.uv, head.triangle_uv),
@@ -66,6 +65,11 @@ def to_texture(fit: HeadFit, maps: np.ndarray, box: Box, side: int) -> tuple[np.
     places = (in_box * maps.shape[1::-1] - 0.5).astype(np.float32)
     texture = cv2.remap(maps, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return texture.reshape(side, side, -1), weights.astype(np.float32)
+
+
+def box_pixels(box: Box, size: Size) -> np.ndarray:
+    """(H, W, 2): where in the photo each pixel of a picture of `box` lies."""
+    return box[:2] + _cell_centres(size) * np.subtract(box[2:], box[:2])
 
 
 def _cell_centres(size: Size) -> np.ndarray:

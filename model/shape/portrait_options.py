@@ -1,0 +1,24 @@
+"""What a caller may choose about a head."""
+
+from dataclasses import dataclass
+
+from model.errors import InputError
+
+METHODS = ("fit",)
+TEXTURE_SIDES = (256, 512, 1024, 2048)
+
+
+@dataclass(frozen=True)
+class PortraitOptions:
+    method: str = METHODS[0]
+    texture_px: int = 1024
+    hair: bool = True  # add a sheet for what the head model lacks
+    keep_faceless: bool = False  # keep a photo in which no face is found, for pins to rescue
+    max_frames: int = 108_000  # an hour at 30 a second
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"there is no method '{self.method}': choose {' or '.join(METHODS)}")
+        if self.texture_px not in TEXTURE_SIDES:
+            sides = ", ".join(map(str, TEXTURE_SIDES))
+            raise InputError(f"the texture's side must be one of {sides}, not {self.texture_px}")

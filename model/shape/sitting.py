@@ -1,0 +1,103 @@
+"""Gathers the photos, and the video, from which one head is made."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from model.errors import InputError
+from model.face.crop import face_box
+from model.face.find import Face, find_faces
+from model.photo import Photo, load_photo
+from model.result import box_size
+from model.shape.head import HeadModel, load_head_model
+from model.shape.portrait import Portrait
+from model.shape.portrait_options import PortraitOptions
+from model.shape.reconstruct.build import MAX_VIEWS, reconstruct
+from model.shape.reconstruct.result import View
+from model.shape.tracking.curves import performance
+from model.shape.tracking.follow import KEY_YAWS_DEG, Track, follow_video
+from model.video import Video, is_video, open_video
+from model.weights import Model
+
+MAX_PIXELS = 12_000_000
+BOX_PER_TEXEL = 1.5  # a larger face adds nothing to the texture
+LOST_SHARE = 0.05
+
+
+def check_count(names: list[str]) -> None:
+    """Refuses, before any work, more files than one head can take. A video counts as its key frames."""
+    with_video = any(map(is_video, names))
+    photos = sum(not is_video(name) for name in names)
+    if photos > (limit := MAX_VIEWS - len(KEY_YAWS_DEG) * with_video):
+        raise InputError(f"one head takes at most {limit} photos{' beside a video' * with_video}, not {photos}")
+
+
+class Sitting:
+    """A context manager: `add` each file, then ask for the `portrait`. A refused file leaves the rest as it was."""
+
+    def __init__(self, model: Model, options: PortraitOptions | None = None, head: HeadModel | None = None) -> None:
+        self.model, self.options, self.head = model, options or PortraitOptions(), head or load_head_model()
+        self._views: list[View] = []
+        self._zooms: list[float] = []
+        self._warnings: list[str] = []
+        self._track: Track | None = None
+        self._keys = slice(0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._track:
+            self._track.close()
+
+    def add(self, path: Path, name: str, on_frame: Callable[[Video], object] | None = None) -> None:
+        """An InputError gives the cause, and leaves it to the caller to name the file."""
+        if is_video(path):
+            self._add_video(open_video(path), name, on_frame)
+        else:
+            self.add_photo(load_photo(path), name)
+
+    def add_photo(self, photo: Photo, name: str) -> None:
+        faces = find_faces(photo)
+        if not faces and not self.options.keep_faceless:
+            raise InputError("no face was found")
+        if len(faces) > 1:
+            self._warnings.append(f"{name} shows {len(faces)} faces; the largest was taken.")
+        self._add_view(photo, name, next(iter(faces), None))
+
+    def portrait(self) -> Portrait:
+        if not self._views:
+            raise InputError("no photo or video could be used")
+        fitted = reconstruct(self._views, self.model, self.head)
+        moving = performance(self._track, fitted.views[self._keys]) if self._track else None
+        notes = list(self._warnings)
+        if moving and (lost := np.count_nonzero(~moving.tracked)) > LOST_SHARE * len(moving.tracked):
+            notes.append(f"The face was not followed in {lost} of the video's {len(moving.tracked)} frames.")
+        return Portrait(fitted, self.model, self.options, tuple(self._zooms), tuple(notes), moving)
+
+    def _add_video(self, video: Video, name: str, on_frame: Callable[[Video], object] | None) -> None:
+        if self._track:
+            raise InputError("one head takes only one video")
+        self._track = follow_video(video, self.head, self.options.max_frames, on_frame)
+        if self._track.most_faces > 1:
+            self._warnings.append(f"{name} shows {self._track.most_faces} faces; the largest was followed.")
+        self._keys = slice(len(self._views), len(self._views) + len(self._track.keys))
+        for key in self._track.keys:
+            self._add_view(key.frame.photo, f"{name} at {key.frame.time_s:.2f} s", key.face)
+
+    def _add_view(self, photo: Photo, name: str, face: Face | None) -> None:
+        """Keeps no more pixels than the head can use, so that a dozen large photos fit in memory."""
+        zoom = min(1, (MAX_PIXELS / np.prod(photo.size)) ** 0.5)
+        if face:
+            box_px = max(box_size(face_box(face.landmarks, photo.size)))
+            zoom = min(zoom, BOX_PER_TEXEL * max(self.options.texture_px, PortraitOptions.texture_px) / box_px)
+        if zoom < 1:
+            pixels = cv2.resize(photo.pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+            photo = Photo(pixels, photo.focal_px and photo.focal_px * zoom)
+            face = face and replace(face, landmarks=face.landmarks * np.float32(zoom))
+        self._views.append(View(photo, name, face))
+        self._zooms.append(float(zoom))

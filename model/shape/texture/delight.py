@@ -1,0 +1,66 @@
+"""One photo with its light taken out: the decomposition on skin, and the photo over its shading elsewhere."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from model.decompose import solve_maps
+from model.face.crop import face_box
+from model.face.find import Face
+from model.face.mask import person_map
+from model.guess import guess_face
+from model.photo import Box, Photo
+from model.result import box_size, fitted_size
+from model.shape.reconstruct.result import FittedView
+from model.shape.texture.fill import filled, mixed
+from model.weights import Model
+
+PIXELS_PER_TEXEL = 1.25  # along the box's longer side; the face fills more of the texture than of the box
+SHADING_SIDE, PERSON_SIDE = 32, 192
+SHADING_RANGE = (0.7, 1.4)  # off the skin, about the skin's median: hair is not lit as the skin in its shadow is
+MAX_GLOSS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Delit:
+    """Pictures that cover a box of the photo."""
+
+    box: Box
+    colour: np.ndarray  # (h, w, 4) float16: linear albedo, and the share that is bare skin
+    pigments: np.ndarray  # (h, w, 3) float16: melanin, haemoglobin, and specular over diffuse shading
+    person: np.ndarray  # smaller: the probability that a pixel is not background
+    has_colour: bool  # without it, the pigments mean nothing
+
+
+def delight(fitted: FittedView, model: Model, texture_side: int) -> Delit:
+    photo, face = fitted.view.photo, face_of(fitted)
+    box = face_box(face.landmarks, photo.size)
+    guess = guess_face(photo, face, box, model)
+    size = fitted_size(box_size(box), round(PIXELS_PER_TEXEL * texture_side))
+    crop = Photo(photo.srgb_u8(box, size))
+    maps = {name: half.astype(np.float32) for name, half in solve_maps(crop, (0, 0, *size), guess, model).items()}
+    diffuse, skin = np.maximum(maps["diffuse"], 1e-3), maps["mask"]
+
+    typical = np.median(diffuse[skin >= skin.max() / 2][::7])
+    shading = filled(diffuse[..., None], skin, SHADING_SIDE).clip(*np.multiply(SHADING_RANGE, typical))
+    albedo = crop.linear() / cv2.resize((shading * guess.scene.cast).astype(np.float32), size)
+    if photo.has_colour:
+        albedo = mixed(maps["albedo"], albedo, skin)
+    gloss = (maps["specular"] / diffuse).clip(0, MAX_GLOSS)
+    return Delit(
+        box,
+        np.dstack([albedo, skin]).astype(np.float16),
+        np.dstack([maps["melanin"], maps["haemoglobin"], gloss]).astype(np.float16),
+        person_map(photo, box, fitted_size(size, PERSON_SIDE)),
+        photo.has_colour,
+    )
+
+
+def face_of(fitted: FittedView) -> Face:
+    """The face that was found or, in a view that was posed by pins, the fitted head's landmarks."""
+    if fitted.view.face:
+        return fitted.view.face
+    points = fitted.fit.head.landmarks(fitted.fit.vertices())
+    depth_px = (points[:, 2].mean() - points[:, 2]) / fitted.fit.mm_per_px
+    return Face(np.column_stack([fitted.fit.camera.project(points), depth_px]).astype(np.float32))

@@ -1,0 +1,62 @@
+"""Eyes, teeth and tongue are painted: a photo shows too little of them for a head whose eyes and jaw will move."""
+
+import numpy as np
+
+from model.physics.constants import LUMINANCE
+from model.shape.head import HeadModel, Part
+from model.shape.texture.atlas import Atlas
+from model.shape.texture.fill import filled, ramp
+
+# Linear sRGB.
+COLOURS = {Part.TEETH: (0.55, 0.5, 0.4), Part.TONGUE: (0.25, 0.06, 0.06)}
+SCLERA, USUAL_IRIS, PUPIL = (0.52, 0.47, 0.43), (0.045, 0.025, 0.015), (0.003, 0.003, 0.003)
+LINING_SHADES = {Part.MOUTH: (0.3, 0.15, 0.15), Part.SOCKET: (0.9, 0.7, 0.7)}
+
+PUPIL_MM, IRIS_MM, EDGE_MM = 2.0, 5.9, 0.35
+LIMBUS_MM, LIMBUS_SHADE = 1.2, 0.5  # the darker ring at the iris's rim
+IRIS_PERCENTILES = (20, 50)  # by brightness: above lashes and pupil, below sclera and glints
+MIN_IRIS_TEXELS = 12
+
+
+def paint_features(texture: np.ndarray, fused: np.ndarray, seen: np.ndarray, head: HeadModel, atlas: Atlas) -> None:
+    """Paints their tiles of an (S, S, 4) texture in place. The iris takes its colour from the `fused` views."""
+    eyes = atlas.shows(Part.LEFT_EYE, Part.RIGHT_EYE)
+    radius = atlas.spread(_from_pupil_mm(head))[eyes][:, None]
+    on_iris = (radius[:, 0] > PUPIL_MM) & (radius[:, 0] < IRIS_MM - LIMBUS_MM) & (seen[eyes] > 0.5)
+    iris = _iris_colour(fused[eyes][on_iris, :3]) * (1 - LIMBUS_SHADE * ramp(radius, IRIS_MM - LIMBUS_MM, IRIS_MM))
+    eye = np.array(PUPIL)
+    for start_mm, colour in ((PUPIL_MM, iris), (IRIS_MM, np.array(SCLERA))):
+        eye = eye + ramp(radius, start_mm - EDGE_MM, start_mm + EDGE_MM) * (colour - eye)
+    texture[eyes, :3] = eye
+    for part, flat in COLOURS.items():
+        texture[atlas.shows(part), :3] = flat
+
+    painted = eyes | atlas.shows(*COLOURS)
+    strip = np.s_[np.flatnonzero(painted.any(axis=1))[0] - 1 :]
+    gaps = ~painted[strip]
+    around = filled(texture[strip], painted[strip], len(gaps) * 2)
+    rows, columns = np.nonzero(gaps)
+    texture[strip][gaps] = around[rows * 2, columns * len(around) // atlas.side]
+    texture[strip][..., 3] = 0
+
+
+def lining_shade(head: HeadModel) -> np.ndarray:
+    """(V, 3) factors that darken the linings of mouth and lids, which have almost no room in the texture."""
+    shades = np.array([LINING_SHADES.get(part, (1, 1, 1)) for part in Part])
+    return shades[head.parts]
+
+
+def _from_pupil_mm(head: HeadModel) -> np.ndarray:
+    """(V,) along the eyeball; zero elsewhere."""
+    arcs = np.zeros(len(head.mean))
+    for part, centre, radius, gaze in zip((Part.LEFT_EYE, Part.RIGHT_EYE), *head.eyeballs(head.mean), strict=True):
+        ball = head.parts == part
+        arcs[ball] = radius * np.arccos(((head.mean[ball] - centre) @ gaze / radius).clip(-1, 1))
+    return arcs
+
+
+def _iris_colour(samples: np.ndarray) -> np.ndarray:
+    if len(samples) < MIN_IRIS_TEXELS:
+        return np.array(USUAL_IRIS)
+    first, last = (len(samples) * percentile // 100 for percentile in IRIS_PERCENTILES)
+    return samples[np.argsort(samples @ LUMINANCE)[first:last]].mean(axis=0)

@@ -1,0 +1,97 @@
+"""One skin from several views: levelled to each other, blended in favour of the sharpest, mirrored and filled."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from model.photo import Photo, to_srgb
+from model.shape.fit import HeadFit
+from model.shape.head import HeadModel
+from model.shape.texture.atlas import atlas
+from model.shape.texture.delight import Delit
+from model.shape.texture.features import paint_features
+from model.shape.texture.fill import WEIGHT_SCALE, filled, mixed, ramp
+from model.shape.texture.project import project
+from model.shape.texture.skin import Skin
+
+COVERED_WEIGHT = 0.2  # A hand or a lock of hair in one view gives way to skin in another.
+LEVEL_SIDE = 128
+MIN_OVERLAP = 50  # texels at LEVEL_SIDE
+FILL_SIDE = 128
+
+
+class Blend:
+    """A running weighted mean of textures. Each is first scaled to agree with those before it where they overlap."""
+
+    def __init__(self, side: int, channels: int) -> None:
+        self.mean = np.zeros((side, side, channels), np.float32)
+        self.weight = np.zeros((side, side), np.float32)
+        self.seen = np.zeros((side, side), np.float32)
+        self._bare = np.zeros((LEVEL_SIDE, LEVEL_SIDE), bool)
+        self._gains: list[np.ndarray] = []
+
+    def add(self, texture: np.ndarray, seen: np.ndarray, preference: np.ndarray, bare: np.ndarray) -> None:
+        sparse = np.s_[:: len(seen) // LEVEL_SIDE, :: len(seen) // LEVEL_SIDE]
+        bare = bare[sparse] * seen[sparse] > 0.8
+        shared, gain = bare & self._bare, np.ones(texture.shape[2], np.float32)
+        if shared.sum() >= MIN_OVERLAP:
+            gain[:3] = np.median((self.mean[sparse][shared] + 1e-4) / (texture[sparse][shared] + 1e-4), axis=0)[:3]
+        weight = seen * preference * np.float32(WEIGHT_SCALE)
+        self.mean = cv2.blendLinear(self.mean, cv2.transform(texture, np.diag(gain)), self.weight, weight)
+        self.weight += weight
+        self.seen = np.maximum(self.seen, seen)
+        self._bare |= bare
+        self._gains.append(gain)
+
+    def completed(self, fill: np.ndarray) -> np.ndarray:
+        """What was seen, else its mirror image, else `fill`; at the views' mean level, not the first one's."""
+        fill = cv2.resize(fill, self.seen.shape)
+        mirrored = mixed(cv2.flip(self.mean, 1), fill, cv2.flip(self.seen, 1))
+        return cv2.transform(mixed(self.mean, mirrored, self.seen), np.diag(np.exp(-np.log(self._gains).mean(axis=0))))
+
+
+def fuse_skin(views: Sequence[tuple[HeadFit, Delit]], side: int) -> Skin:
+    """The skin at `side` texels, a multiple of 128. Views without colour count only if no view has any."""
+    head = views[0][0].head
+    layout = atlas(head, side)
+    has_colour = any(delit.has_colour for _, delit in views)
+    colour, pigments = Blend(side, 4), Blend(side, 3)
+    for fit, delit in views:
+        if delit.has_colour != has_colour:
+            continue
+        view = project(fit, delit, layout)
+        bare, preference = view.colour[..., 3], np.square(np.square(view.sharpness)) + 1e-3
+        colour.add(view.colour, view.seen, preference * (COVERED_WEIGHT + bare), bare)
+        pigments.add(view.pigments, view.seen * bare, preference, bare)
+
+    plain = pigments.seen * (1 - layout.spread(head.masks["lips"]))
+    painted = colour.completed(_colour_fill(colour, plain, head))
+    paint_features(painted, colour.mean, colour.seen, head, layout)
+    melanin, haemoglobin, gloss = cv2.split(pigments.completed(_symmetric_fill(pigments.mean, plain)))
+    return Skin(
+        Photo(to_srgb(cv2.cvtColor(painted, cv2.COLOR_RGBA2RGB))),
+        *(values.astype(np.float16) for values in (melanin, haemoglobin, gloss, painted[..., 3] * has_colour)),
+        seen=colour.seen.astype(np.float16),
+    )
+
+
+def _colour_fill(colour: Blend, plain: np.ndarray, head: HeadModel) -> np.ndarray:
+    """The face is filled from whatever lies near, the scalp from the scalp, and the rest from plain skin."""
+    hair = ramp(head.masks["scalp"] * (1 - head.masks["ears"]), 0.2, 0.8)
+    anything = _symmetric_fill(colour.mean, colour.seen)
+    fill = _symmetric_fill(colour.mean, plain) if plain.any() else anything
+    on_scalp = colour.seen * atlas(head, len(plain)).spread(hair > 0.99)
+    small = atlas(head, FILL_SIDE)
+    if on_scalp.any():
+        scalp = filled(small.spread(hair[:, None]), small.spread(np.ones_like(hair)), FILL_SIDE)[..., 0]
+        fill = mixed(_symmetric_fill(colour.mean, on_scalp), fill, scalp)
+    return mixed(anything, fill, small.spread(head.masks["face"]))
+
+
+def _symmetric_fill(texture: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Filled from both sides of the head, so that the two edges of the seam at the back agree."""
+    step = len(known) // FILL_SIDE
+    texture, known = (np.ascontiguousarray(each[step // 2 :: step, step // 2 :: step]) for each in (texture, known))
+    both = cv2.blendLinear(texture, cv2.flip(texture, 1), WEIGHT_SCALE * known, WEIGHT_SCALE * cv2.flip(known, 1))
+    return filled(both, np.maximum(known, known[:, ::-1]), FILL_SIDE)

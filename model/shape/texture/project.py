@@ -1,0 +1,67 @@
+"""Carries one de-lit view into UV space."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from model.shape.fit import HeadFit
+from model.shape.head import Part
+from model.shape.outline import egg_normals
+from model.shape.raycast import RayCaster, normalise, vertex_normals
+from model.shape.surface import box_pixels
+from model.shape.texture.atlas import Atlas
+from model.shape.texture.delight import Delit
+from model.shape.texture.fill import ramp
+
+DEPTH_SIDE = 160
+FAR_MM = 1e3
+HIDDEN_MM = (14, 7)  # how far behind the nearest surface a texel is wholly hidden, and wholly seen
+FACING_RAMP = (0.15, 0.45)  # cosines between which a texel goes from unseen to well seen
+FOLD_ALLOWANCE = 0.45  # Lids, lips and nostrils face every way, and count as seen when the face around them is.
+PERSON_RAMP = (0.6, 0.95)
+EDGE = 0.03  # of the box
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """(S, S) textures, with the channels of a Delit."""
+
+    colour: np.ndarray
+    pigments: np.ndarray
+    seen: np.ndarray  # from 0 to 1
+    sharpness: np.ndarray  # pixels per millimetre of surface
+
+
+def project(fit: HeadFit, delit: Delit, atlas: Atlas) -> Projection:
+    head, vertices, box = fit.head, fit.vertices(), delit.box
+    extent = np.subtract(box[2:], box[:2])
+    places = (fit.camera.project(vertices) - box[:2]) / extent
+    across, down = atlas.spread(places[:, 0]), atlas.spread(places[:, 1])
+
+    def sampled(picture: np.ndarray) -> np.ndarray:
+        x, y = across * picture.shape[1] - 0.5, down * picture.shape[0] - 0.5
+        return cv2.remap(picture.astype(np.float32), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    distance, to_camera = np.linalg.norm(vertices, axis=1), -normalise(vertices)
+    facing = np.sum(vertex_normals(vertices, head.triangles) * to_camera, axis=1)
+    roughly = np.sum(egg_normals(head.mean) @ fit.rotation.T * to_camera, axis=1)
+    turned_to = ramp(np.maximum(facing, head.masks["face"] * roughly - FOLD_ALLOWANCE), *FACING_RAMP)
+    in_box = ramp(0.5 - abs(places - 0.5).max(axis=1), 0, EDGE)
+
+    hits = RayCaster(vertices, head.triangles).view(fit.camera, box_pixels(box, (DEPTH_SIDE, DEPTH_SIDE)))
+    nearest = np.minimum(hits.distance, distance.max() + FAR_MM).astype(np.float32)
+    behind = atlas.spread(distance) - sampled(cv2.erode(nearest, np.ones((3, 3))))
+
+    # Brows, beard and hair belong to the head. What covers ears and neck is clothing, background or loose hair.
+    colour = sampled(delit.colour)
+    may_be_covered = atlas.spread(np.maximum(head.masks["face"], head.masks["scalp"] * (1 - head.masks["ears"])))
+    may_be_covered[atlas.shows(Part.LEFT_EYE, Part.RIGHT_EYE)] = 1
+    belongs = np.maximum(colour[..., 3], may_be_covered * sampled(ramp(delit.person, *PERSON_RAMP)))
+    px_per_mm = delit.colour.shape[1] / extent[0] / fit.mm_per_px
+    return Projection(
+        colour,
+        sampled(delit.pigments),
+        seen=atlas.spread(turned_to * in_box) * ramp(behind, *HIDDEN_MM) * belongs,
+        sharpness=atlas.spread(px_per_mm * np.maximum((facing + roughly) / 2, FACING_RAMP[0])),
+    )
