@@ -22,7 +22,7 @@ from model.result import box_size
 from model.result_files import load_result
 
 EXPORT_FORMAT = 1
-CARD = Path(__file__).parent / "templates" / "dataset_card.md"
+CARD = Path(__file__).parent / "assets" / "dataset_card.md"
 
 
 def export_feedback(settings: Settings, out: Path, accepted_only: bool = False) -> tuple[int, int]:

@@ -52,4 +52,4 @@ def export(
         entries, photos = export_feedback(read_settings(data=data), out, accepted_only)
     except StoreError as error:
         raise InputError(str(error)) from error
-    typer.echo(f"Wrote {entries} entries, {photos} of them with a photo, to {out}")
+    typer.echo(f"Wrote {out}. Entries: {entries}, with a photo: {photos}.")

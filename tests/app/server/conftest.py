@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -90,22 +91,18 @@ def serve(tmp_path_factory):
 
 
 class ServerProcess:
-    """`biofacenet serve`, as a user starts it."""
+    """app.py, as a Space starts it."""
 
     def __init__(self, home, **settings):
         self.home, self.data, self.port = home, home / "data", free_port()
         self.url = f"http://127.0.0.1:{self.port}/"
+        settings |= {"port": self.port, "data": self.data, "cache": home / "cache"}
         self.settings = {f"{PREFIX}{name.upper()}": str(value) for name, value in settings.items()}
         self.start()
 
     def start(self):
-        command = [sys.executable, "-c", "from app.cli import main; main()", "serve"]
-        self.process = subprocess.Popen(
-            [*command, "--port", str(self.port), "--data", self.data],
-            env=os.environ | self.settings | {f"{PREFIX}CACHE": str(self.home / "cache")},
-            stdout=subprocess.PIPE,
-            text=True,
-        )
+        command = [sys.executable, Path(__file__).parents[3] / "app.py"]
+        self.process = subprocess.Popen(command, env=os.environ | self.settings, stdout=subprocess.PIPE, text=True)
         assert self.url in self.process.stdout.readline()
 
     def stop(self, kill=False):

@@ -1,4 +1,4 @@
-"""The page in real Chromium, against `biofacenet serve` as a shared host."""
+"""The page in real Chromium, against a shared host."""
 
 import base64
 import io
@@ -74,6 +74,15 @@ def press(page, name):
 
 def upload(page, *files):
     page.locator("#intake input").set_input_files(files)
+
+
+def hand_over(page, path, name, event):
+    script = f"""([encoded, name]) => {{
+        const transfer = new DataTransfer();
+        transfer.items.add(new File([Uint8Array.from(atob(encoded), c => c.charCodeAt(0))], name));
+        document.dispatchEvent({event});
+    }}"""
+    page.evaluate(script, [base64.b64encode(path.read_bytes()).decode(), name])
 
 
 def shown(page, name):
@@ -155,16 +164,22 @@ def test_an_example_is_measured_on_a_phone_in_the_dark(visit):
     expect(page.locator("#regions")).to_contain_text("Left cheek")
     page.locator("#picker polygon", has_text="Nose").tap()
     expect(page.locator("#point")).to_contain_text("Haemoglobin")
+    expect(page.locator("#picker .picked")).to_be_visible()
     expect(page.locator("#skin-plot .legend")).to_contain_text("Point")
     page.touchscreen.tap(*point(page.locator("#picker img"), 0.02, 0.5))
     expect(page.locator("#point")).to_contain_text("not on skin")
+
+    tab(page, "Edit")
+    page.get_by_text("Light and camera").tap()
+    slider(page, "Camera 2").scroll_into_view_if_needed()
+    expect(page.locator("#preview .after")).to_be_in_viewport(ratio=0.95)
 
     for name in ("Maps", "Measure", "Edit", "Correct", "Feedback", "My results", "About"):
         tab(page, name)
         assert page.evaluate("document.documentElement.scrollWidth") == 390, name
 
 
-def test_webcam_paste_and_the_modes_without_a_face(visit, photos):
+def test_webcam_paste_drop_and_the_modes_without_a_face(visit, photos):
     page = visit()
     press(page, "Webcam")
     press(page, "Take photo")
@@ -176,18 +191,13 @@ def test_webcam_paste_and_the_modes_without_a_face(visit, photos):
 
     tab(page, "Maps")
     page.get_by_label("Skin close-up").check()
-    paste = """encoded => {
-        const clipboardData = new DataTransfer();
-        clipboardData.items.add(new File([Uint8Array.from(atob(encoded), c => c.charCodeAt(0))], 'pasted.png'));
-        document.dispatchEvent(new ClipboardEvent('paste', {clipboardData}));
-    }"""
-    page.evaluate(paste, base64.b64encode(photos.close_up.read_bytes()).decode())
+    hand_over(page, photos.close_up, "pasted.png", "new ClipboardEvent('paste', {clipboardData: transfer})")
     shown(page, "pasted.png")
     assert report_of(page)["mode"] == "whole image"
 
     page.get_by_label("Albedo texture").check()
-    upload(page, photos.close_up)
-    shown(page, "close_up.png")
+    hand_over(page, photos.close_up, "dropped.png", "new DragEvent('drop', {dataTransfer: transfer})")
+    shown(page, "dropped.png")
     assert report_of(page)["mode"] == "albedo"
 
 

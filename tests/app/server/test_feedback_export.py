@@ -4,7 +4,9 @@ import datasets
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
+from app.cli import cli
 from app.feedback import Opinion, send_feedback
 from app.feedback_export import export_feedback
 from app.visitors import Visitor
@@ -54,8 +56,11 @@ def test_datasets_loads_the_export_with_masks_at_the_photos_size(library, result
 
 def test_an_export_without_any_photo_loads_too(library, result, tmp_path):
     send_feedback(library, GUEST, result.id, Opinion({"mask": 5}))
-    export_feedback(library.settings, tmp_path / "out")
+    command = ["feedback", "export", "--out", str(tmp_path / "out"), "--data", str(library.settings.data)]
 
+    reply = CliRunner().invoke(cli, command, env={"BIOFACENET_CACHE": str(library.settings.cache)})
+
+    assert "Entries: 1, with a photo: 0" in reply.output
     assert list(load(tmp_path / "out", tmp_path)["rating_mask"]) == [5]
     assert list((tmp_path / "out").rglob("*.png")) == []
 
