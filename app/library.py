@@ -11,6 +11,7 @@ import numpy as np
 
 from app.painting import corrected_mask
 from app.settings import Settings
+from app.studio.shelf import Shelf
 from app.transfers import Transfers
 from app.views import View, read_photo, read_small, write_folder
 from app.visitors import Visitor
@@ -44,6 +45,7 @@ class Library:
         self.model = load_model(settings.model, "cpu" if on_zero_gpu() else settings.device)
         self.store = open_store(settings)
         self.transfers = Transfers(settings)
+        self.shelf = Shelf(settings)
 
     def terms(self, visitor: Visitor, consent: bool) -> Terms:
         """On one's own machine everything is kept. A guest's photo is kept only with consent, and not for ever."""
@@ -114,6 +116,7 @@ class Library:
     def delete_all(self, visitor: Visitor) -> None:
         self.store.results.delete_all(visitor.id)
         self.transfers.forget(visitor)
+        self.shelf.forget(visitor)
         self.sweep()
 
     def sweep(self) -> None:
@@ -121,6 +124,7 @@ class Library:
         if self.store.folders.sweep():
             read_small.cache_clear()
         self.transfers.sweep()
+        self.shelf.sweep()
 
     def close(self) -> None:
         shutil.rmtree(self.transfers.root, ignore_errors=True)

@@ -8,13 +8,19 @@ from gradio.events import Dependency
 
 from app.library import Library
 from app.problems import explained
+from app.settings import Settings
 from app.views import View
 from app.visitors import visitor_of
 from app.widgets import occasional, widget
 
 Handler = Callable[..., Any]
-JOBS = "jobs"  # the one queue of heavy work, for the page and the API
+JOBS = "jobs"  # the queue of heavy work on photos, for the page and the API
 NOT_LOADED = "() => '<p class=alert role=alert>The result could not be loaded. Reload the page.</p>'"
+
+
+def queue_3d(settings: Settings) -> dict[str, Any]:
+    """3D jobs take turns among themselves, so that no photo waits behind a video."""
+    return {"concurrency_id": "3d", "concurrency_limit": max(1, settings.workers // 2)}
 
 
 class Page:

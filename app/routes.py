@@ -1,12 +1,10 @@
 """Pictures, previews and downloads. Each checks the visitor's cookie, so an address is of no use to anyone else."""
 
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
-import anyio
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 
 from app import downloads
@@ -15,7 +13,8 @@ from app.library import Library
 from app.painting import to_canvas
 from app.problems import describe, sentence
 from app.sliders import Sliders
-from app.transfers import PRIVATE, send_once
+from app.transfers import PRIVATE
+from app.turns import Turns
 from app.views import View, to_jpeg
 from app.visitors import visitor_of
 from db.errors import FullError, NotFoundError
@@ -37,24 +36,12 @@ def problem_response(_: Request, error: Exception) -> Response:
 
 def result_routes(library: Library) -> APIRouter:
     router = APIRouter(prefix="/results")
-    turns = anyio.CapacityLimiter(library.settings.workers)
+    turns = Turns(library.transfers)
 
     def own_view(result_id: str, request: Request) -> View:
         return library.view(visitor_of(request), result_id)
 
     Own = Annotated[View, Depends(own_view)]
-
-    async def in_turn(request: Request, name: str, write: Callable[[Path], object]) -> Response:
-        """Full-size work, a few at a time, so that it can neither fill memory nor hold up previews."""
-        if turns.statistics().tasks_waiting >= library.settings.queue_length:
-            raise HTTPException(503, "The server is busy. Try again in a moment.")
-
-        def respond() -> Response:
-            with library.transfers.outgoing(visitor_of(request)) as folder:
-                write(folder / name)
-            return send_once(folder / name)
-
-        return await anyio.to_thread.run_sync(respond, limiter=turns)
 
     @router.get("/{result_id}/preview")
     def get_preview(view: Own, sliders: Position) -> Response:
@@ -89,27 +76,27 @@ def result_routes(library: Library) -> APIRouter:
             result = load_result(library.folder(view.row))
             path.write_bytes(to_jpeg(map_picture(result, name, JPEG_SIDE, scale_of(view.result, name))[0]))
 
-        return await in_turn(request, f"{name}.jpg", write)
+        return await turns.file(request, f"{name}.jpg", write)
 
     @router.get("/{result_id}/edited.{suffix}")
     async def get_edited(view: Own, request: Request, suffix: Literal["png", "jpg"], sliders: Position) -> Response:
         change = sliders.edit()
-        return await in_turn(
+        return await turns.file(
             request, f"edited.{suffix}", lambda path: downloads.write_edited(library, view.row, change, path)
         )
 
     @router.get("/{result_id}/maps/{maps}")
     async def get_maps(view: Own, request: Request, maps: downloads.MapsFormat) -> Response:
-        return await in_turn(request, "maps.zip", lambda path: downloads.write_maps(library, view.row, maps, path))
+        return await turns.file(request, "maps.zip", lambda path: downloads.write_maps(library, view.row, maps, path))
 
     @router.get("/{result_id}/{table}.csv")
     async def get_table(view: Own, request: Request, table: Literal["spectra", "regions"]) -> Response:
         write = downloads.write_spectra if table == "spectra" else downloads.write_regions
-        return await in_turn(request, f"{table}.csv", lambda path: write(view.result.report, path))
+        return await turns.file(request, f"{table}.csv", lambda path: write(view.result.report, path))
 
     @router.get("/all.csv")
     async def get_history(request: Request) -> Response:
-        return await in_turn(
+        return await turns.file(
             request, "all.csv", lambda path: downloads.write_history(library, visitor_of(request), path)
         )
 

@@ -17,6 +17,7 @@ from app.page import Page
 from app.problems import EXPECTED
 from app.routes import problem_response, result_routes
 from app.settings import Settings
+from app.studio.routes import studio_routes
 from app.tabs import add_tabs
 from app.visitors import VisitorMiddleware
 from app.widgets import STATIC
@@ -74,6 +75,7 @@ def running(library: Library) -> Iterator[gr.Blocks]:
 
 def _launch(blocks: gr.Blocks, library: Library) -> None:
     settings = library.settings
+    routers = library.transfers.routes(), result_routes(library), studio_routes(library)
     blocks.launch(
         server_name=settings.host,
         server_port=settings.port,
@@ -83,13 +85,13 @@ def _launch(blocks: gr.Blocks, library: Library) -> None:
         max_file_size=library.transfers.upload_bytes,
         state_session_capacity=OPEN_PAGES,
         app_kwargs={
-            "routes": [*library.transfers.routes().routes, *result_routes(library).routes],  # ahead of Gradio's own
+            "routes": [route for router in routers for route in router.routes],  # ahead of Gradio's own
             "middleware": [Middleware(VisitorMiddleware, settings=settings)],
             "dependencies": [Depends(library.transfers.refuse_foreign_files)],
             "exception_handlers": dict.fromkeys(EXPECTED, problem_response),
         },
         theme=THEME,
-        css_paths=STATIC / "page.css",
+        css_paths=[STATIC / "page.css", STATIC / "studio.css"],
         js=(STATIC / "page.js").read_text(encoding="utf-8"),
         favicon_path=STATIC.with_name("assets") / "icon.svg",
         footer_links=["api"],

@@ -47,6 +47,8 @@ class Settings(BaseSettings):
 
     upload_mb: float = Field(default=100, gt=0, le=100)
     batch_photos: int = Field(default=50, ge=1)
+    video_frames: int = Field(default=3600, ge=1)
+    heads_mb: float = Field(default=2000, gt=0, allow_inf_nan=False)
     visitor_mb: float = Field(default=1000, gt=0, allow_inf_nan=False)
     store_mb: float = Field(default=20_000, gt=0, allow_inf_nan=False)
     queue_length: int = Field(default=32, ge=1)

@@ -32,12 +32,13 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(f"{template}.html").render(values)
 
 
-def widget(name: str, script: str | None = None, value: str = "", **properties: Any) -> gr.HTML:
-    code = None if script is None else (STATIC / f"{script}.js").read_text(encoding="utf-8")
+def widget(name: str, script: str | tuple[str, ...] = (), value: str = "", **properties: Any) -> gr.HTML:
+    scripts = (script,) if isinstance(script, str) else script
+    code = "\n".join((STATIC / f"{each}.js").read_text(encoding="utf-8") for each in scripts) or None
     return gr.HTML(value, elem_id=name, elem_classes="widget", js_on_load=code, apply_default_css=False, **properties)
 
 
-def occasional(name: str, script: str | None = None) -> gr.HTML:
+def occasional(name: str, script: str | tuple[str, ...] = ()) -> gr.HTML:
     """A widget that takes up no room while it is empty."""
     html = widget(name, script)
     html.elem_classes = ["widget", "occasional"]

@@ -67,8 +67,12 @@ element.addEventListener("click", ({ target }) => {
   if (button.name === "cancel") find("dialog").close();
 });
 
-// The whole page takes drops and pastes.
-const holdsFiles = (event) => event.dataTransfer.types.includes("Files");
+// The whole page takes drops and pastes: for the tab that is open, or else for the first.
+function isTarget() {
+  const zones = [...document.querySelectorAll(".drop")];
+  return (zones.find((zone) => zone.offsetParent) ?? zones[0]) === find(".drop");
+}
+const holdsFiles = (event) => isTarget() && event.dataTransfer.types.includes("Files");
 document.addEventListener("dragover", (event) => {
   if (!holdsFiles(event)) return;
   event.preventDefault();
@@ -81,4 +85,4 @@ document.addEventListener("drop", (event) => {
   find(".drop").classList.remove("over");
   take([...event.dataTransfer.files]);
 });
-document.addEventListener("paste", (event) => take([...event.clipboardData.files]));
+document.addEventListener("paste", (event) => isTarget() && take([...event.clipboardData.files]));

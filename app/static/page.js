@@ -1,7 +1,7 @@
 // What the whole page shares: requests that fail with the server's words, and downloads that show progress.
 window.biofacenet = {
-  async request(url) {
-    const response = await fetch(url).catch(() => null);
+  async request(url, options) {
+    const response = await fetch(url, options).catch(() => null);
     if (response?.ok) return response;
     const detail = (await response?.json().catch(() => null))?.detail;
     throw new Error(typeof detail === "string" ? detail : "The server did not answer. Try again.");

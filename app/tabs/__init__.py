@@ -11,6 +11,7 @@ from app.tabs.intake import Intake
 from app.tabs.maps import add_maps, add_summary
 from app.tabs.measure import add_measure
 from app.tabs.review import Review
+from app.tabs.studio import Studio
 from app.tabs.welcome import welcome
 from app.widgets import render, widget
 
@@ -23,6 +24,8 @@ def add_tabs(page: Page) -> None:
                 intake = Intake(page)
             with gr.Column(min_width=300):
                 _add_result(page)
+        with gr.Tab("3D", id="3d") as tab:
+            Studio(page, tab)
         with gr.Tab("My results", id="history", render_children=True) as tab:
             history = History(page, tab)
         with gr.Tab("About"):

@@ -1,5 +1,6 @@
 """Where photos come in: upload, drop, paste, webcam and examples, with the mode and the consent to keep them."""
 
+from functools import cache
 from typing import Any
 
 import gradio as gr
@@ -25,15 +26,19 @@ SCROLL_TO_RESULT = """() => {
 }"""
 
 
+@cache
+def example_pictures() -> dict[str, str]:
+    return {name: inline(thumbnail(load_photo(path), EXAMPLE_SIDE)) for name, path in examples().items()}
+
+
 class Intake:
     def __init__(self, page: Page) -> None:
         self.page, self.library = page, page.library
         settings, transfers = page.settings, page.library.transfers
-        pictures = {name: inline(thumbnail(load_photo(path), EXAMPLE_SIDE)) for name, path in examples().items()}
         self.drop = widget(
             "intake",
             "intake",
-            render("intake", examples=pictures, accept=",".join(["image/*", *sorted(PHOTO_SUFFIXES)])),
+            render("intake", examples=example_pictures(), accept=",".join(["image/*", *sorted(PHOTO_SUFFIXES)])),
             upload_bytes=transfers.upload_bytes,
             too_large=transfers.too_large,
             batch_photos=settings.batch_photos,

@@ -8,6 +8,7 @@ from model.shape.head import HeadModel
 from model.shape.mesh import Mesh, Motion
 from model.shape.portrait import Portrait
 from model.shape.raycast import vertex_normals
+from model.shape.texture.atlas import texture_uv, uv_sources
 from model.shape.texture.features import lining_shade
 from model.shape.texture.skin import Skin
 from model.shape.tracking.curves import Performance
@@ -19,13 +20,13 @@ def head_mesh(portrait: Portrait, skin: Skin, *, neutral: bool, targets: bool = 
     """The head with no expression, or with that of its main view."""
     fitted, head = portrait.reconstruction, portrait.reconstruction.head
     vertices = fitted.neutral() if neutral else fitted.vertices(portrait.main_view)
-    source = _sources(head)
+    source = uv_sources(head)
     return Mesh(
         name="head",
         vertices=vertices[source] * METRES_PER_MM,
         triangles=head.triangle_uv,
         normals=vertex_normals(vertices, head.triangles)[source],
-        uv=head.uv,
+        uv=texture_uv(head),
         texture=skin.albedo.pixels,
         roughness=skin.roughness(),
         shade=lining_shade(head)[source],
@@ -45,17 +46,9 @@ def motion(performance: Performance) -> Motion:
 
 
 @lru_cache(maxsize=4)
-def _sources(head: HeadModel) -> np.ndarray:
-    """(U,): the vertex that each UV belongs to."""
-    source = np.zeros(len(head.uv), int)
-    source[head.triangle_uv] = head.triangles
-    return source
-
-
-@lru_cache(maxsize=4)
 def _targets(head: HeadModel) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Normals turn as the mean head's do, which is near enough for any face."""
-    source, at_rest = _sources(head), vertex_normals(head.mean, head.triangles)
+    source, at_rest = uv_sources(head), vertex_normals(head.mean, head.triangles)
     return {
         name: (shift[source] * METRES_PER_MM, (vertex_normals(head.mean + shift, head.triangles) - at_rest)[source])
         for name, shift in zip(head.expression_names, head.expression, strict=True)

@@ -15,6 +15,7 @@ from model.shape.pose import angles_deg
 from model.shape.raycast import RayCaster, normalise, vertex_normals
 from model.shape.reconstruct.result import FittedView
 from model.shape.surface import box_pixels
+from model.shape.texture.atlas import texture_uv
 from model.shape.texture.delight import face_of
 from model.shape.texture.skin import Skin
 
@@ -100,6 +101,6 @@ def _drawn(fitted: FittedView, skin: Skin, box: Box, size: Size) -> tuple[np.nda
     normals = normalise(hits.interpolate(vertex_normals(vertices, head.triangles), head.triangles))
     light = (hits.found * (AMBIENT + (normals @ KEY_LIGHT).clip(0)))[..., None]
     texture = skin.albedo.srgb_u8(size=fitted_size(skin.albedo.size, 2 * max(size)))
-    places = (hits.interpolate(head.uv, head.triangle_uv) * (1, -1) + (0, 1)) * len(texture) - 0.5
+    places = (hits.interpolate(texture_uv(head), head.triangle_uv) * (1, -1) + (0, 1)) * len(texture) - 0.5
     albedo = to_linear(cv2.remap(texture, places.astype(np.float32), None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
     return to_srgb((CLAY * light**2).repeat(3, 2)), to_srgb(albedo * light)

@@ -19,7 +19,8 @@ from model.shape.portrait_options import PortraitOptions
 from model.shape.reconstruct.build import MAX_VIEWS, reconstruct
 from model.shape.reconstruct.result import View
 from model.shape.tracking.curves import performance
-from model.shape.tracking.follow import KEY_YAWS_DEG, Track, follow_video
+from model.shape.tracking.follow import Track, follow_video
+from model.shape.tracking.keys import KEY_YAWS_DEG
 from model.video import Video, is_video, open_video
 from model.weights import Model
 

@@ -4,18 +4,16 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import trimesh
-from PIL import Image
 
 from model.photo import Box, Photo
 from model.result import fitted_size
+from model.shape.gltf import to_glb
+from model.shape.mesh import Mesh
 from model.shape.raycast import Pinhole, vertex_normals
 
 MAX_VERTICES = 120_000
 MAX_TEXTURE_PX = 4096
-TEXTURE_QUALITY = 92
 TEAR_SLOPE = 0.75  # pixels of disparity per pixel, above which a triangle would bridge two surfaces
-SKIN_ROUGHNESS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,19 +26,8 @@ class Surface:
     texture: np.ndarray  # (H, W, 3) uint8 sRGB
 
     def glb(self) -> bytes:
-        image = Image.fromarray(self.texture)
-        image.format, image.encoderinfo = "JPEG", {"quality": TEXTURE_QUALITY}  # trimesh keeps to an image's format.
-        material = trimesh.visual.material.PBRMaterial(
-            baseColorTexture=image, metallicFactor=0, roughnessFactor=SKIN_ROUGHNESS, doubleSided=True
-        )
-        mesh = trimesh.Trimesh(
-            self.vertices,
-            self.triangles,
-            vertex_normals=vertex_normals(self.vertices, self.triangles),
-            visual=trimesh.visual.TextureVisuals(self.uv, material),
-            process=False,
-        )
-        return trimesh.exchange.gltf.export_glb(trimesh.Scene(mesh), include_normals=True)
+        normals = vertex_normals(self.vertices, self.triangles)
+        return to_glb([Mesh("surface", self.vertices, self.triangles, normals, self.uv, self.texture)])
 
 
 def surface(

@@ -13,13 +13,16 @@ from model.guess import guess_face
 from model.photo import Box, Photo
 from model.result import box_size, fitted_size
 from model.shape.reconstruct.result import FittedView
-from model.shape.texture.fill import filled, mixed
+from model.shape.texture.fill import filled, mixed, ramp
 from model.weights import Model
 
 PIXELS_PER_TEXEL = 1.25  # along the box's longer side; the face fills more of the texture than of the box
-SHADING_SIDE, PERSON_SIDE = 32, 192
+SHADING_SIDE, OUTLINE_SIDE = 32, 192
 SHADING_RANGE = (0.7, 1.4)  # off the skin, about the skin's median: hair is not lit as the skin in its shadow is
+SURE = (0.6, 0.95)
 MAX_GLOSS = 0.5
+MAX_SHEEN = 0.6  # the share of a pixel off the skin that may be taken for the gloss of the skin around it
+MARGIN = np.ones((5, 5), np.uint8)  # at OUTLINE_SIDE, about 4 mm each way: edges are blurred, and the fit is not exact
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,8 @@ class Delit:
     box: Box
     colour: np.ndarray  # (h, w, 4) float16: linear albedo, and the share that is bare skin
     pigments: np.ndarray  # (h, w, 3) float16: melanin, haemoglobin, and specular over diffuse shading
-    person: np.ndarray  # smaller: the probability that a pixel is not background
+    surely_skin: np.ndarray  # smaller, from 0 to 1
+    surely_person: np.ndarray
     has_colour: bool  # without it, the pigments mean nothing
 
 
@@ -44,15 +48,19 @@ def delight(fitted: FittedView, model: Model, texture_side: int) -> Delit:
 
     typical = np.median(diffuse[skin >= skin.max() / 2][::7])
     shading = filled(diffuse[..., None], skin, SHADING_SIDE).clip(*np.multiply(SHADING_RANGE, typical))
+    sheen = filled(maps["specular"][..., None], skin, SHADING_SIDE) / shading
     albedo = crop.linear() / cv2.resize((shading * guess.scene.cast).astype(np.float32), size)
+    albedo = np.maximum(albedo - cv2.resize(sheen.astype(np.float32), size)[..., None], (1 - MAX_SHEEN) * albedo)
     if photo.has_colour:
         albedo = mixed(maps["albedo"], albedo, skin)
     gloss = (maps["specular"] / diffuse).clip(0, MAX_GLOSS)
+    person = person_map(photo, box, fitted_size(size, OUTLINE_SIDE))
     return Delit(
         box,
         np.dstack([albedo, skin]).astype(np.float16),
         np.dstack([maps["melanin"], maps["haemoglobin"], gloss]).astype(np.float16),
-        person_map(photo, box, fitted_size(size, PERSON_SIDE)),
+        cv2.erode(ramp(cv2.resize(skin, person.shape[::-1], interpolation=cv2.INTER_AREA), *SURE), MARGIN),
+        cv2.erode(ramp(person, *SURE), MARGIN),
         photo.has_colour,
     )
 

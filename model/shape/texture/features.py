@@ -4,12 +4,12 @@ import numpy as np
 
 from model.physics.constants import LUMINANCE
 from model.shape.head import HeadModel, Part
-from model.shape.texture.atlas import Atlas
+from model.shape.texture.atlas import Atlas, from_pupil_mm
 from model.shape.texture.fill import filled, ramp
 
 # Linear sRGB.
-COLOURS = {Part.TEETH: (0.55, 0.5, 0.4), Part.TONGUE: (0.25, 0.06, 0.06)}
-SCLERA, USUAL_IRIS, PUPIL = (0.52, 0.47, 0.43), (0.045, 0.025, 0.015), (0.003, 0.003, 0.003)
+COLOURS = {Part.TEETH: (0.58, 0.48, 0.36), Part.TONGUE: (0.25, 0.06, 0.06)}
+SCLERA, USUAL_IRIS, PUPIL = (0.44, 0.37, 0.32), (0.045, 0.025, 0.015), (0.003, 0.003, 0.003)
 LINING_SHADES = {Part.MOUTH: (0.3, 0.15, 0.15), Part.SOCKET: (0.9, 0.7, 0.7)}
 
 PUPIL_MM, IRIS_MM, EDGE_MM = 2.0, 5.9, 0.35
@@ -21,7 +21,7 @@ MIN_IRIS_TEXELS = 12
 def paint_features(texture: np.ndarray, fused: np.ndarray, seen: np.ndarray, head: HeadModel, atlas: Atlas) -> None:
     """Paints their tiles of an (S, S, 4) texture in place. The iris takes its colour from the `fused` views."""
     eyes = atlas.shows(Part.LEFT_EYE, Part.RIGHT_EYE)
-    radius = atlas.spread(_from_pupil_mm(head))[eyes][:, None]
+    radius = atlas.spread(from_pupil_mm(head))[eyes][:, None]
     on_iris = (radius[:, 0] > PUPIL_MM) & (radius[:, 0] < IRIS_MM - LIMBUS_MM) & (seen[eyes] > 0.5)
     iris = _iris_colour(fused[eyes][on_iris, :3]) * (1 - LIMBUS_SHADE * ramp(radius, IRIS_MM - LIMBUS_MM, IRIS_MM))
     eye = np.array(PUPIL)
@@ -44,15 +44,6 @@ def lining_shade(head: HeadModel) -> np.ndarray:
     """(V, 3) factors that darken the linings of mouth and lids, which have almost no room in the texture."""
     shades = np.array([LINING_SHADES.get(part, (1, 1, 1)) for part in Part])
     return shades[head.parts]
-
-
-def _from_pupil_mm(head: HeadModel) -> np.ndarray:
-    """(V,) along the eyeball; zero elsewhere."""
-    arcs = np.zeros(len(head.mean))
-    for part, centre, radius, gaze in zip((Part.LEFT_EYE, Part.RIGHT_EYE), *head.eyeballs(head.mean), strict=True):
-        ball = head.parts == part
-        arcs[ball] = radius * np.arccos(((head.mean[ball] - centre) @ gaze / radius).clip(-1, 1))
-    return arcs
 
 
 def _iris_colour(samples: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ COVERED_WEIGHT = 0.2  # A hand or a lock of hair in one view gives way to skin i
 LEVEL_SIDE = 128
 MIN_OVERLAP = 50  # texels at LEVEL_SIDE
 FILL_SIDE = 128
+MIRROR_RAMP = (0.35, 0.6)  # A texel gives way to its mirror image when it is seen only this sharply by comparison.
 
 
 class Blend:
@@ -44,6 +45,10 @@ class Blend:
         self._bare |= bare
         self._gains.append(gain)
 
+    def drop_glimpses(self) -> None:
+        """Forgets the far side of a turned face, where it is seen much worse than the near side."""
+        self.seen *= ramp(np.sqrt(np.sqrt(self.weight / (cv2.flip(self.weight, 1) + 1e-6))), *MIRROR_RAMP)
+
     def completed(self, fill: np.ndarray) -> np.ndarray:
         """What was seen, else its mirror image, else `fill`; at the views' mean level, not the first one's."""
         fill = cv2.resize(fill, self.seen.shape)
@@ -65,6 +70,8 @@ def fuse_skin(views: Sequence[tuple[HeadFit, Delit]], side: int) -> Skin:
         colour.add(view.colour, view.seen, preference * (COVERED_WEIGHT + bare), bare)
         pigments.add(view.pigments, view.seen * bare, preference, bare)
 
+    colour.drop_glimpses()
+    pigments.drop_glimpses()
     plain = pigments.seen * (1 - layout.spread(head.masks["lips"]))
     painted = colour.completed(_colour_fill(colour, plain, head))
     paint_features(painted, colour.mean, colour.seen, head, layout)
@@ -84,6 +91,8 @@ def _colour_fill(colour: Blend, plain: np.ndarray, head: HeadModel) -> np.ndarra
     on_scalp = colour.seen * atlas(head, len(plain)).spread(hair > 0.99)
     small = atlas(head, FILL_SIDE)
     if on_scalp.any():
+        darkness = 1 / (colour.mean[..., 1] + 0.01) ** 2  # What is bright on hair is mostly shine or background.
+        on_scalp *= darkness / np.max(darkness * on_scalp)
         scalp = filled(small.spread(hair[:, None]), small.spread(np.ones_like(hair)), FILL_SIDE)[..., 0]
         fill = mixed(_symmetric_fill(colour.mean, on_scalp), fill, scalp)
     return mixed(anything, fill, small.spread(head.masks["face"]))

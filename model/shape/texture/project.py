@@ -19,7 +19,7 @@ FAR_MM = 1e3
 HIDDEN_MM = (14, 7)  # how far behind the nearest surface a texel is wholly hidden, and wholly seen
 FACING_RAMP = (0.15, 0.45)  # cosines between which a texel goes from unseen to well seen
 FOLD_ALLOWANCE = 0.45  # Lids, lips and nostrils face every way, and count as seen when the face around them is.
-PERSON_RAMP = (0.6, 0.95)
+BEARD_RAMP = (0.35, 0.6)  # the same for what is not skin, which at the rim of a face may be collar or background
 EDGE = 0.03  # of the box
 
 
@@ -54,13 +54,12 @@ def project(fit: HeadFit, delit: Delit, atlas: Atlas) -> Projection:
     behind = atlas.spread(distance) - sampled(cv2.erode(nearest, np.ones((3, 3))))
 
     # Brows, beard and hair belong to the head. What covers ears and neck is clothing, background or loose hair.
-    colour = sampled(delit.colour)
-    may_be_covered = atlas.spread(np.maximum(head.masks["face"], head.masks["scalp"] * (1 - head.masks["ears"])))
-    may_be_covered[atlas.shows(Part.LEFT_EYE, Part.RIGHT_EYE)] = 1
-    belongs = np.maximum(colour[..., 3], may_be_covered * sampled(ramp(delit.person, *PERSON_RAMP)))
+    on_face = np.maximum(head.masks["face"], np.isin(head.parts, (Part.LEFT_EYE, Part.RIGHT_EYE)))
+    may_be_covered = (on_face * ramp(roughly, *BEARD_RAMP) + head.masks["scalp"] * (1 - head.masks["ears"])).clip(0, 1)
+    belongs = np.maximum(sampled(delit.surely_skin), atlas.spread(may_be_covered) * sampled(delit.surely_person))
     px_per_mm = delit.colour.shape[1] / extent[0] / fit.mm_per_px
     return Projection(
-        colour,
+        sampled(delit.colour),
         sampled(delit.pigments),
         seen=atlas.spread(turned_to * in_box) * ramp(behind, *HIDDEN_MM) * belongs,
         sharpness=atlas.spread(px_per_mm * np.maximum((facing + roughly) / 2, FACING_RAMP[0])),

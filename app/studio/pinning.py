@@ -1,0 +1,100 @@
+"""What the page does to a view's pins, and what it draws afterwards. Places are fractions of the picture shown."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from app.studio.works import shown_box
+from model.errors import InputError
+from model.shape.head import HeadModel, Part
+from model.shape.portrait import Portrait
+from model.shape.portrait_report import portrait_report
+from model.shape.raycast import RayCaster
+from model.shape.reconstruct.pins import MIN_PINS, default_pose, pin_at
+from model.shape.reconstruct.result import FittedView
+
+GRID = 4096  # Lines are sent as whole numbers of this many to a side.
+LIFT_MM = 1.0
+
+
+class PinChange(BaseModel, frozen=True):
+    action: Literal["add", "move", "remove", "clear", "turn"]
+    pin: int = Field(default=0, ge=0)
+    x: float = Field(default=0, ge=0, le=1)
+    y: float = Field(default=0, ge=0, le=1)
+    yaw_deg: float = Field(default=0, ge=-180, le=180)  # for "turn": where a view without a face starts from
+
+
+def changed(portrait: Portrait, index: int, change: PinChange) -> Portrait:
+    fitted = portrait.reconstruction.views[index]
+    pins, box = list(fitted.view.pins), shown_box(fitted.view)
+    x, y = box[0] + change.x * (box[2] - box[0]), box[1] + change.y * (box[3] - box[1])
+    if change.action in ("move", "remove") and change.pin >= len(pins):
+        raise InputError("that pin is no longer there")
+    match change.action:
+        case "add":
+            pins.append(pin_at(portrait.reconstruction, index, x, y))
+        case "move":
+            pins[change.pin] = replace(pins[change.pin], pixel=(x, y))
+        case "remove":
+            del pins[change.pin]
+        case "clear":
+            pins = []
+        case "turn":
+            portrait, pins = _turned(portrait, index, change.yaw_deg), []
+    return portrait.with_pins(index, pins)
+
+
+def _turned(portrait: Portrait, index: int, yaw_deg: float) -> Portrait:
+    whole = portrait.reconstruction
+    views = list(whole.views)
+    if views[index].view.face:
+        raise InputError("the face in this photo already gives its pose")
+    start = replace(default_pose(views[index].view.photo, whole.head, yaw_deg), identity=whole.identity)
+    views[index] = replace(views[index], fit=start)
+    return replace(portrait, reconstruction=replace(whole, views=tuple(views)))
+
+
+def drawing(portrait: Portrait, index: int) -> dict[str, Any]:
+    """The head's visible edges and the pins, with the errors of all views."""
+    fitted, report = portrait.reconstruction.views[index], portrait_report(portrait)
+    box, head, vertices = shown_box(fitted.view), fitted.fit.head, fitted.fit.vertices()
+
+    def placed(pixels: np.ndarray) -> np.ndarray:
+        return (pixels - box[:2]) / np.subtract(box[2:], box[:2])
+
+    distance = np.linalg.norm(vertices, axis=1, keepdims=True)
+    seen = (
+        RayCaster(vertices, head.triangles).cast(np.zeros(3), vertices / distance).distance > distance[:, 0] - LIFT_MM
+    )
+    edges = _edges(head)[seen[_edges(head)].all(axis=1)]
+    return {
+        "lines": np.rint(GRID * placed(fitted.fit.camera.project(vertices)))[edges].astype(int).ravel().tolist(),
+        "grid": GRID,
+        "pins": [placed(np.array(pin.pixel)).tolist() for pin in fitted.view.pins],
+        "hint": _hint(fitted),
+        "errors": [[each.get("error_mm"), each.get("mean_face_error_mm")] for each in (report, *report["views"])],
+        "warnings": report["warnings"],
+    }
+
+
+def _hint(fitted: FittedView) -> str:
+    if fitted.used:
+        return "Drag a point of the mesh to where it belongs. Double-click a pin to remove it."
+    wanted = max(1, MIN_PINS - len(fitted.view.pins))
+    return (
+        f"No face was found here. Drag {wanted} more point{'s' * (wanted > 1)} of the mesh onto the photo, "
+        "such as the nose's tip, an eye's corner, the chin and an ear."
+    )
+
+
+@lru_cache(maxsize=4)
+def _edges(head: HeadModel) -> np.ndarray:
+    """(N, 2) edges of the skin, less each triangle's longest, which leaves the quads that it was modelled with."""
+    triangles = head.triangles[head.triangle_parts == Part.SKIN]
+    sides = np.stack([triangles, np.roll(triangles, 1, axis=1)], axis=2)
+    lengths = np.linalg.norm(head.mean[sides[..., 0]] - head.mean[sides[..., 1]], axis=2)
+    return np.unique(np.sort(sides[lengths < lengths.max(axis=1, keepdims=True)], axis=1), axis=0)
