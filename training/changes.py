@@ -83,11 +83,12 @@ def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
     log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.5, -0.4, 1.3) * patch(mask, 0.02, 0.2)
     gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * torch.randn(count, 3, 1, 1, device=crop.device)).exp()
     skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
+    highlights = sum(strength(0.45, 0.35, 1.2) ** 2 * patch(mask, 0.02, 0.1) for _ in range(2))
     return Change(
         log_melanin=log_melanin.expand_as(mask),
         log_haemoglobin=log_haemoglobin,
         log_shadow=strength(0.4, -1.3, -0.2) * shadow_shape(mask),
-        highlight=skin_brightness * strength(0.4, 0.3, 1.1) ** 2 * patch(mask, 0.02, 0.12) * mask,
+        highlight=skin_brightness * mask * highlights,
         gain=gain,
     )
 
@@ -122,15 +123,16 @@ def with_occluders(batch: Batch, chance: float) -> Batch:
 def restyled(batch: Batch, chosen: Tensor) -> Batch:
     """The `crop` and `scene` of the (B, 1, 1, 1) chosen rows as a worse camera, or a filter, would have left them.
 
-    They get other contrast, saturation and warmth, and lose detail. The skin is the same.
+    They get other contrast, saturation and warmth, may get hazy, and lose detail. The skin is the same.
     """
     crop, count = batch["crop"], len(chosen)
     pivot = masked_mean(luminance(crop), batch["mask"])[..., None, None].clamp(min=1e-3)
-    contrast, saturation = (1 + chosen * uniform(count, low, high, crop) for low, high in ((-0.1, 0.3), (-0.15, 0.35)))
+    contrast, saturation = (1 + chosen * uniform(count, low, high, crop) for low, high in ((-0.1, 0.3), (-0.25, 0.35)))
     warmth = (chosen * uniform(count, -0.1, 0.4, crop) * crop.new_tensor([0.4, -0.1, -0.7])[:, None, None]).exp()
+    haze = chosen * uniform(count, -0.4, 0.45, crop).relu() ** 2
 
     def graded(picture: Tensor) -> Tensor:
-        picture = pivot * (picture / pivot) ** contrast * warmth
+        picture = pivot * ((picture / pivot + haze) / (1 + haze)) ** contrast * warmth
         return torch.lerp(luminance(picture).expand_as(picture), picture, saturation).clamp(0, 1)
 
     crop = graded(crop)

@@ -12,7 +12,7 @@ from model.physics.constants import LUMINANCE
 from model.physics.decoder import standard_table
 from model.physics.levels import from_levels
 from model.solve import FLOOR
-from training.changes import Change, apply_change, draw_change, restyled, sometimes, with_occluders
+from training.changes import Change, apply_change, draw_change, restyled, sometimes, uniform, with_occluders
 from training.losses import PAPER_WEIGHTS, Batch, masked_mean, paper_losses, reconstruct
 from training.pixels import Pixels, as_logs, as_state, solve, with_fine_detail
 
@@ -33,6 +33,8 @@ WEIGHTS = {
     "real_mask": 0.6,
     "real_fit": 2.0,
     "consistency": 2.5,
+    "witness": 0.1,
+    "testimony": 4.0,
     "views": 0.3,
     "feedback_mask": 1.5,
     "feedback_tone": 1.0,
@@ -44,7 +46,8 @@ WEIGHTS = {
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS = 0.25
-RESTYLED_COPIES, RESTYLED_RENDERS = 0.3, 0.2
+RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
+RESTYLED_COPIES, RESTYLED_RENDERS = 0.25, 0.25
 
 
 def paper_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
@@ -89,7 +92,11 @@ def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
     melanin, _ = from_levels(*masked_mean(state[:, :2], plain["mask"])[..., None, None].split(1, 1))
     change = draw_change(plain["crop"], plain["mask"], melanin)
     chosen = sometimes(len(state), RESTYLED_COPIES, state)
-    changed = apply_change(plain, change, state, rough.cast) | {"mask": plain["mask"]}
+    # Darker skin often comes with a more pigmented sclera, which must not hide the change.
+    assert rough.cue_logit is not None
+    share = sometimes(len(state), 0.5, state) * uniform(len(state), 0, 0.7, state)
+    pigmented = (plain["mask"] + share * rough.cue_logit[:, :1].sigmoid()).clamp(max=1)
+    changed = apply_change(plain | {"mask": pigmented}, change, state, rough.cast) | {"mask": plain["mask"]}
     return change, restyled(changed, chosen) | {"restyled": chosen.flatten()}
 
 
@@ -112,6 +119,23 @@ def _misfit(state: Tensor, estimate: Estimate, observed: Tensor) -> Tensor:
     return ((rendered + FLOOR) / (observed + FLOOR)).log().abs().mean()
 
 
+def _surprise(error: Tensor, log_deviation: Tensor) -> Tensor:
+    """A Gaussian's negative log likelihood, less a constant."""
+    return (log_deviation + (error / log_deviation.exp()).square() / 2).mean()
+
+
+def testimony(level: Tensor, witness: Tensor) -> Tensor:
+    """The squared mean gap between photos' (B,) melanin levels and what the witness's evidence says.
+
+    The trunk reads real skin's texture and gloss as darker than a render's. The witness is noisy but has no such bias,
+    once its pull toward the middle of the renders' tones is undone. Only the mean is asked for, so its noise is not.
+    """
+    (said, log_doubt), (middle, deviation) = witness.detach().unbind(1), RENDERED_LEVELS
+    precision = (-2 * log_doubt).exp().clamp(min=1.3 / deviation**2)
+    evidence = precision - 1 / deviation**2
+    return ((evidence * (level - middle) - precision * (said - middle)).sum() / evidence.sum()).square()
+
+
 def _mask_loss(estimate: Estimate, mask: Tensor) -> Tensor:
     assert estimate.mask_logit is not None
     return functional.binary_cross_entropy_with_logits(estimate.mask_logit, mask.clamp(0, 1))
@@ -119,7 +143,7 @@ def _mask_loss(estimate: Estimate, mask: Tensor) -> Tensor:
 
 def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     """Errors against a render's true maps. Each map's level, which exposure leaves in doubt, counts apart."""
-    assert estimate.normals is not None and estimate.cue_logit is not None
+    assert estimate.witness is not None and estimate.normals is not None and estimate.cue_logit is not None
     mask = batch["mask"]
     pixels = Pixels.draw(mask**8)
     coarse, smooth = pixels.read(batch["crop"]), as_logs(as_state(pixels.read(batch["truth"])))
@@ -127,13 +151,14 @@ def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     state, units = solve(estimate, pixels, coarse, fine), _units(coarse)
     error, unsolved = as_logs(state) - truth, as_logs(pixels.read(estimate.state)) - smooth
     level = error.mean(2, keepdim=True)
-    spread = estimate.exposure_spread
+    said, log_doubt = estimate.witness.unbind(1)
     normals, on_skin = (functional.avg_pool2d(values, 2) for values in (batch["normals"], mask))
     return {
         "level": (units * level.abs()).sum(1).mean(),
         "detail": (units * (error - level).abs()).sum(1).mean(),
         "unsolved": (units * unsolved.abs()).sum(1).mean(),
-        "exposure_spread": (spread.log() + (level[:, 2, 0].detach() / spread).square() / 2).mean(),
+        "exposure_spread": _surprise(level[:, 2, 0].detach(), estimate.exposure_spread.log()),
+        "witness": _surprise(said - as_state(smooth)[:, 0].mean(1), log_doubt),
         "cast": (estimate.cast / batch["cast"]).log().abs().sum(1).mean(),
         "optics": -(batch["light_weights"] * (estimate.light_weights + 1e-6).log()).sum(1).mean()
         + (4 * (estimate.temperature_k / batch["temperature_k"]).log().square()).mean()
@@ -147,6 +172,7 @@ def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
 
 def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     """The solve must reproduce the photo, and two views of one person must have the same pigments."""
+    assert estimate.witness is not None
     pixels = Pixels.draw(batch["shading_weight"])
     observed = pixels.read(batch["crop"])
     state = solve(estimate, pixels, observed, observed)
@@ -154,6 +180,7 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     return {
         "real_mask": _mask_loss(estimate, batch["mask"]),
         "real_fit": _misfit(state, estimate, observed),
+        "testimony": testimony(state[:, 0].mean(1), estimate.witness),
         "views": ((pigments[::2] - pigments[1::2]).abs().sum(1) * batch["same_person"][::2]).mean(),
     }
 
@@ -175,7 +202,7 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     cast_error = (after.cast / (light / strength).flatten(1)).log().abs().sum(1)
     error, units = second - expected, _units(seen_changed)
     level = error.mean(2, keepdim=True)
-    everything = (units * (0.7 * level.abs() + (error - level).abs())).sum(1).mean(1) + 0.5 * cast_error
+    everything = (units * (level.abs() + (error - level).abs())).sum(1).mean(1) + 0.5 * cast_error
     # A restyled copy can only be asked for the same pigments on the whole, and the plain photo is the better witness.
     pigments_alone = (units * (second - expected.detach()).mean(2, keepdim=True).abs())[:, :2].sum((1, 2))
     return torch.lerp(everything, pigments_alone, changed["restyled"]).mean()

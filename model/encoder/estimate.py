@@ -24,6 +24,7 @@ class Estimate(NamedTuple):
     exposure_spread: Tensor  # (B,) standard deviation of the log of the skin's mean shading
     mask_logit: Tensor | None = None  # (B, 1, H, W)
     cue_logit: Tensor | None = None  # (B, 2, H, W): sclera and teeth
+    witness: Tensor | None = None  # (B, 2): the melanin level by ratios of brightness alone, and its log deviation
     normals: Tensor | None = None  # (B, 3, H, W): x right, y up, z to the camera
 
     def table(self) -> Tensor:

@@ -21,7 +21,7 @@ TYPICAL_LOG_CHROMA = (0.45, -0.1, -0.45)
 HEAD_WIDTH, GLANCES = 256, 4
 MAPS = (2, 1, 1, 4, 3)  # channels of levels, log diffuse, log specular, log spread, normals
 PARTS = 3  # skin, sclera, teeth
-READINGS = PARTS * 5
+READINGS, RANGES = PARTS * 5, 4
 
 
 def luminance(rgb: Tensor) -> Tensor:
@@ -51,6 +51,13 @@ def read_parts(relative: Tensor, parts_logit: Tensor) -> Tensor:
     return torch.cat([2 * colour.log(), bright.log() / 2, (area + 0.2).log() / 4], 2)
 
 
+def read_range(relative: Tensor, surroundings: Tensor) -> Tensor:
+    """(B, RANGES): the log luminance of the crop's darker, typical and brightest pixels, and the scene's brightest."""
+    crop, scene = luminance(relative).flatten(1), luminance(surroundings).flatten(1)
+    powers = ((crop, -1), (crop, 1), (crop, 4), (scene, 4))
+    return torch.stack([(values.clamp(max=50) ** power).mean(1).log() / power for values, power in powers], 1)
+
+
 class ProductionEncoder(nn.Module):
     def __init__(self, widths: tuple[int, ...]) -> None:
         super().__init__()
@@ -77,6 +84,8 @@ class ProductionEncoder(nn.Module):
             nn.SiLU(),
         )
         self.whole = nn.Linear(HEAD_WIDTH, 2 + 3 + 1 + 1 + 1 + OPTICS_WIDTH)
+        # A second opinion on tone that sees no texture, and so cannot tell a render from a photo. Only training uses it.
+        self.witness = nn.Sequential(nn.Linear(READINGS + RANGES, 48), nn.SiLU(), nn.Linear(48, 2))
         self.tone_to_maps = nn.Linear(HEAD_WIDTH, finest)
         self.maps = nn.Conv2d(finest, sum(MAPS), 1)
         for last in (self.whole, self.maps):
@@ -88,8 +97,8 @@ class ProductionEncoder(nn.Module):
         height, width = crop.shape[2:]
         centre = crop[:, :, height * 3 // 10 : height * 6 // 10, width * 3 // 10 : width * 7 // 10]
         colour = (centre + 1e-5).sqrt().mean((2, 3), keepdim=True).square()
-        relative = crop / colour + FLOOR
-        crop, scene = relative.log(), (scene / colour + FLOOR).log()
+        relative, surroundings = crop / colour + FLOOR, scene / colour + FLOOR
+        crop, scene = relative.log(), surroundings.log()
 
         features = self.trunk(crop)
         summary = torch.cat([features[-1].mean((2, 3)), self.surroundings(scene).mean((2, 3))], 1)
@@ -109,7 +118,9 @@ class ProductionEncoder(nn.Module):
         maps = self.maps((x + self.tone_to_maps(head)[..., None, None]).relu_())
         with torch.autocast(crop.device.type, enabled=False):
             estimate = self._in_photo_units(self.whole(head), maps.float().contiguous(), skin_colour)
-        return estimate._replace(mask_logit=parts_logit[:, :1], cue_logit=parts_logit[:, 1:])
+            ranges = read_range(relative, surroundings) - readings[:, 0, 3:4]
+            witness = self.witness(2 * torch.cat([against_skin.flatten(1), ranges], 1))
+        return estimate._replace(mask_logit=parts_logit[:, :1], cue_logit=parts_logit[:, 1:], witness=witness)
 
     @staticmethod
     def _in_photo_units(whole: Tensor, maps: Tensor, colour: Tensor) -> Estimate:
