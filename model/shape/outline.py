@@ -23,6 +23,8 @@ class LandmarkModel:
 
     mean: np.ndarray  # (P, 3)
     modes: np.ndarray  # (P, 3, M): the strongest identity modes, then the expressions
+    triangles: np.ndarray  # (P,) on which each point lies
+    weights: np.ndarray  # (P, 3) of their corners
     identity_count: int
     tracks: np.ndarray  # (len(OUTLINE), steps + 1) indices of points; each track starts at its landmark
     inward: np.ndarray  # (len(OUTLINE), 3) unit directions, across the outline toward the nose
@@ -50,6 +52,8 @@ def landmark_model(head: HeadModel) -> LandmarkModel:
     return LandmarkModel(
         mean=head.surface_points(head.mean, triangles, weights),
         modes=np.ascontiguousarray(modes.transpose(1, 2, 0)),
+        triangles=triangles,
+        weights=weights,
         identity_count=len(identity),
         tracks=np.hstack([own, np.where(hits.found.reshape(further.shape), further, own)]),
         inward=inward,

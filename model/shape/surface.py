@@ -41,8 +41,13 @@ def surface_maps(fit: HeadFit, box: Box, size: Size) -> SurfaceMaps:
 def texels(head: HeadModel, side: int) -> Hits:
     """The surface point under each texel of a (side, side) texture: `.interpolate(values, head.triangles)`."""
     u, row = np.moveaxis(_cell_centres((side, side)), -1, 0)
+    return at_uv(head, np.stack([u, 1 - row], axis=-1))
+
+
+def at_uv(head: HeadModel, uv: np.ndarray) -> Hits:
+    """The surface points that have (..., 2) texture coordinates."""
     flat = RayCaster(np.pad(head.uv, ((0, 0), (0, 1))), head.triangle_uv)
-    return flat.cast(np.stack([u, 1 - row, np.ones_like(u)], axis=-1), np.array([0, 0, -1]))
+    return flat.cast(np.concatenate([uv, np.ones_like(uv[..., :1])], axis=-1), np.array([0, 0, -1]))
 
 
 def to_texture(fit: HeadFit, maps: np.ndarray, box: Box, side: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""From views to a reconstruction."""
+"""From views to a reconstruction, and from changed pins to a new one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,54 +6,113 @@ from dataclasses import replace
 import numpy as np
 
 from model.errors import InputError
+from model.face.crop import face_box
+from model.face.find import Face
+from model.face.mask import skin_mask
+from model.photo import Photo
+from model.result import box_size, fitted_size
 from model.shape.fit import HeadFit, fit_landmarks
 from model.shape.head import HeadModel, load_head_model
-from model.shape.reconstruct.pins import add_pins, check_pins, default_pose, posed_by_pins
-from model.shape.reconstruct.result import FittedView, Reconstruction, View
-from model.shape.reconstruct.solver import Equations, Points
+from model.shape.reconstruct.marks import detector_errors, fitted_landmarks
+from model.shape.reconstruct.picture import Picture
+from model.shape.reconstruct.pins import add_pins, check_pins, default_pose, pin_error_mm, posed_by_pins
+from model.shape.reconstruct.refine import Observation, follow_landmarks, refine
+from model.shape.reconstruct.result import Evidence, FittedView, Reconstruction, View
+from model.shape.reconstruct.shading import usual_colouring
+from model.shape.reconstruct.sighting import steady_landmarks
+from model.shape.reconstruct.warnings import photo_warnings, pin_warnings
 from model.weights import Model
 
 MAX_VIEWS = 12
+MASK_SIDE = 200
+PIN_STEPS = 3
 
 
 def reconstruct(views: Sequence[View], model: Model, head: HeadModel | None = None) -> Reconstruction:
-    """One person's head from up to MAX_VIEWS photos."""
+    """One person's head from up to MAX_VIEWS photos, of which one at least must have a face."""
     head = head or load_head_model()
-    if not any(view.face for view in views):
+    if len(views) > MAX_VIEWS:
+        raise InputError(f"at most {MAX_VIEWS} photos can be fitted together, not {len(views)}")
+    faces = {index: view.face for index, view in enumerate(views) if view.face}
+    if not faces:
         raise InputError("no face was found")
-    return _fitted(views, [_start(view, head) for view in views])
+    for view in views:
+        check_pins(view.pins, view.photo, head)
+    seen = {index: steady_landmarks(views[index].photo, face) for index, face in faces.items()}
+    starts = [_start(view.photo, seen.get(index), head) for index, view in enumerate(views)]
+    known_focal, errors = _known_focal(views), detector_errors()
+    mean_faces = follow_landmarks(starts, seen, known_focal, errors, mean_face=True)
+    fits = follow_landmarks(mean_faces, seen, known_focal, errors)
+    observations = {
+        index: Observation(seen[index], _picture(views[index].photo, face, fits[index], model))
+        for index, face in faces.items()
+    }
+    refined = refine(fits, observations, known_focal, errors, usual_colouring())
+    evidence = Evidence(
+        equations=refined.evidence,
+        fits=tuple(refined.fits),
+        mean_faces=tuple(mean_faces),
+        landmarks=seen,
+        shadings=refined.shadings,
+        warnings=photo_warnings(views, refined, seen),
+    )
+    return _pinned(views, evidence)
 
 
 def refit(reconstruction: Reconstruction, views: Sequence[View]) -> Reconstruction:
-    """Follows changed pins. The views must otherwise be those that were reconstructed."""
-    return _fitted(views, [each.fit for each in reconstruction.views])
+    """Follows changed pins, with no new look at the photos. The views must otherwise be those reconstructed."""
+    if len(views) != len(reconstruction.views):
+        raise ValueError(f"expected {len(reconstruction.views)} views, got {len(views)}")
+    for view in views:
+        check_pins(view.pins, view.photo, reconstruction.head)
+    return _pinned(views, reconstruction.evidence)
 
 
-def _start(view: View, head: HeadModel) -> HeadFit:
-    if view.face is None:
-        return default_pose(view.photo, head)
-    fit = fit_landmarks(view.face.landmarks, view.photo.size, head, view.photo.focal_px)
+def _known_focal(views: Sequence[View]) -> list[bool]:
+    """Pins alone are too few to measure perspective."""
+    return [view.photo.focal_px is not None or view.face is None for view in views]
+
+
+def _start(photo: Photo, landmarks: np.ndarray | None, head: HeadModel) -> HeadFit:
+    if landmarks is None:
+        return default_pose(photo, head)
+    fit = fit_landmarks(landmarks, photo.size, head, photo.focal_px)
     return replace(fit, identity=np.zeros(len(head.identity)))
 
 
-def _fitted(views: Sequence[View], fits: list[HeadFit]) -> Reconstruction:
-    head = fits[0].head
-    marks = Points.on(head, head.landmark_triangles, head.landmark_weights)
-    used = []
-    for index, view in enumerate(views):
-        check_pins(view.pins, view.photo, head)
-        posed = fits[index] if view.face else posed_by_pins(fits[index], view.pins)
-        fits[index] = posed or fits[index]
-        used.append(posed is not None)
-    for _ in range(3):
-        equations = Equations(fits)
-        for index, (view, fit) in enumerate(zip(views, fits, strict=True)):
-            if view.face:
-                pixels, slopes = marks.projected(fit)
-                weight = fit.mm_per_px / (4 * head.landmark_spread_mm[:, None])
-                equations.add(index, slopes * weight[..., None], (view.face.landmarks[:, :2] - pixels) * weight)
-            if view.pins and used[index]:
-                add_pins(equations, index, view.pins)
-        fits = equations.solve()
-    fitted = [FittedView(*each, each[1].error_mm, np.nan) for each in zip(views, fits, used, strict=True)]
-    return Reconstruction(head, fits[0].identity, tuple(fitted))
+def _picture(photo: Photo, face: Face, fit: HeadFit, model: Model) -> Picture:
+    box = face_box(face.landmarks, photo.size)
+    return Picture.of(photo, box, skin_mask(photo, face, box, fitted_size(box_size(box), MASK_SIDE)), fit)
+
+
+def _pinned(views: Sequence[View], evidence: Evidence) -> Reconstruction:
+    """Always starts from the fit without pins, so that removing a pin undoes it."""
+    posed = [
+        fit if view.face else posed_by_pins(fit, view.pins) for view, fit in zip(views, evidence.fits, strict=True)
+    ]
+    fits = [new or old for new, old in zip(posed, evidence.fits, strict=True)]
+    pinned = [index for index, view in enumerate(views) if view.pins and posed[index]]
+    for _ in range(PIN_STEPS if pinned else 0):
+        equations = evidence.equations.moved_to(fits)
+        for index in pinned:
+            add_pins(equations, index, views[index].pins)
+        fits = equations.solve(_known_focal(views))
+    fitted = tuple(
+        _described(view, index, fits[index], posed[index] is not None, evidence) for index, view in enumerate(views)
+    )
+    return Reconstruction(fits[0].head, fits[0].identity, fitted, evidence, evidence.warnings + pin_warnings(fitted))
+
+
+def _described(view: View, index: int, fit: HeadFit, used: bool, evidence: Evidence) -> FittedView:
+    mean_face, landmarks = evidence.mean_faces[index], fitted_landmarks(fit)
+    error_mm = mean_face_error_mm = np.nan
+    light = np.zeros(9)
+    if view.face:
+        seen, light = evidence.landmarks[index][:, :2], evidence.shadings[index].harmonics(fit)
+        error_mm = np.linalg.norm(landmarks - seen, axis=1).mean() * fit.mm_per_px
+        mean_face_error_mm = np.linalg.norm(fitted_landmarks(mean_face) - seen, axis=1).mean() * mean_face.mm_per_px
+    elif used:
+        error_mm = pin_error_mm(fit, view.pins)
+        mean_face_error_mm = pin_error_mm(posed_by_pins(mean_face, view.pins) or mean_face, view.pins)
+    fit = replace(fit, landmarks=landmarks, error_mm=float(error_mm))
+    return FittedView(view, fit, used, float(error_mm), float(mean_face_error_mm), light)

@@ -17,7 +17,7 @@ from model.shape.reconstruct.solver import Equations, Points
 
 MIN_PINS = 4  # for a view with no face: three leave up to four poses
 MAX_PINS = 200
-PIN_SPREAD_MM = 0.3
+PIN_SPREAD_MM = 0.15
 DEFAULT_FRAME_MM = 400  # what the photo's shorter side is taken to span until there are pins
 
 
@@ -55,6 +55,11 @@ def add_pins(equations: Equations, view: int, pins: Sequence[Pin]) -> None:
     equations.add(view, slopes * weight, (wanted - pixels) * weight)
 
 
+def pin_error_mm(fit: HeadFit, pins: Sequence[Pin]) -> float:
+    points, wanted = pinned_points(pins, fit.head)
+    return float(np.linalg.norm(fit.camera.project(points.in_camera(fit)) - wanted, axis=1).mean() * fit.mm_per_px)
+
+
 def default_pose(photo: Photo, head: HeadModel, yaw_deg: float = 0) -> HeadFit:
     """The mean head in the middle of a photo; a positive yaw turns it to the photo's right."""
     px_per_mm = min(photo.size) / DEFAULT_FRAME_MM
@@ -70,7 +75,7 @@ def posed_by_pins(fit: HeadFit, pins: Sequence[Pin]) -> HeadFit | None:
     if len(pins) < MIN_PINS:
         return None
     points, pixels = pinned_points(pins, fit.head)
-    in_head = (points.in_camera(fit) - fit.translation) @ fit.rotation
+    in_head = points.in_head(fit).astype(float)
     slopes = (pixels - fit.camera.centre_px) / fit.camera.focal_px
     try:
         found, turn, shift = cv2.solvePnP(in_head, slopes, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP)

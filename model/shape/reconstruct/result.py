@@ -1,6 +1,6 @@
 """What goes into a reconstruction, and what comes out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from model.face.find import Face
 from model.photo import Box, Photo
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel
+from model.shape.reconstruct.shading import Shading
+from model.shape.reconstruct.solver import Equations
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,19 @@ class FittedView:
     used: bool  # False without a face or enough pins: the pose is then only something to pin on
     error_mm: float  # mean miss of the landmarks, or of the pins where there is no face; NaN if not used
     mean_face_error_mm: float  # the same for the mean face, in its own best pose and expression
-    light: np.ndarray = field(default_factory=lambda: np.zeros(9))  # spherical harmonics of shading, in camera space
+    light: np.ndarray  # (9,) see Shading.harmonics; zeros where there is no face
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the photos say without any pins, kept so that a refit need not read them again. Keys index the views."""
+
+    equations: Equations
+    fits: tuple[HeadFit, ...]
+    mean_faces: tuple[HeadFit, ...]  # the mean head, in each view's best pose and expression
+    landmarks: dict[int, np.ndarray]
+    shadings: dict[int, Shading]
+    warnings: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +58,7 @@ class Reconstruction:
     head: HeadModel
     identity: np.ndarray
     views: tuple[FittedView, ...]
+    evidence: Evidence
     warnings: tuple[str, ...] = ()
 
     def neutral(self) -> np.ndarray:

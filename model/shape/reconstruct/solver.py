@@ -1,6 +1,7 @@
 """Gauss-Newton over one identity and each view's pose and expression.
 
-A view's own parameters are ordered: identity, a small turn about the head's origin, a shift, expression.
+A view's own parameters are ordered: identity, a small turn about the head's origin, a shift, a zoom, expression. The
+zoom lengthens the distance and the focal length together, and so changes the perspective alone.
 """
 
 from collections.abc import Sequence
@@ -10,11 +11,20 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from model.shape.fit import POSE_COUNT, HeadFit, solve_bounded
+from model.shape.fit import USUAL_DISTANCE_MM, HeadFit, solve_bounded
 from model.shape.head import HeadModel
 
-EXPRESSION_DEVIATION = 0.25
+POSE_COUNT = 7
+ZOOM = 6  # its place among them
 POSE_DAMPING = (4.0, 4.0, 4.0, 1e-4, 1e-4, 1e-4)  # per radian² and mm²: holds what too few pins leave open
+DISTANCE_DEVIATION = 0.4  # of the logarithm, where the focal length is unknown
+KNOWN_FOCAL_DEVIATION = 1e-3
+IMMOVABLE = 1e12
+MAX_ZOOM = 0.5  # in one step
+IDENTITY_DEVIATION = 1.0
+# Most of a face's muscles rest, so an expression's prior is narrow until the photo shows that it is in use.
+RESTING_DEVIATION, ACTIVE_SHARE = 0.06, 0.8
+SIDES_CORRELATION = 0.9
 
 
 @lru_cache(maxsize=4)
@@ -35,12 +45,15 @@ class Points:
         modes = np.einsum("nk,nkcm->ncm", weights.astype(np.float32), vertex_modes(head)[head.triangles[triangles]])
         return cls(head.surface_points(head.mean, triangles, weights), modes)
 
-    def __getitem__(self, index: np.ndarray) -> "Points":
+    def __getitem__(self, index: np.ndarray | slice) -> "Points":
         return Points(self.mean[index], self.modes[index])
 
-    def in_camera(self, fit: HeadFit) -> np.ndarray:
+    def in_head(self, fit: HeadFit) -> np.ndarray:
         coefficients = np.concatenate([fit.identity, fit.expression]).astype(np.float32)
-        return fit.to_camera(self.mean + (self.modes.reshape(-1, len(coefficients)) @ coefficients).reshape(-1, 3))
+        return self.mean + (self.modes.reshape(-1, len(coefficients)) @ coefficients).reshape(-1, 3)
+
+    def in_camera(self, fit: HeadFit) -> np.ndarray:
+        return fit.to_camera(self.in_head(fit))
 
     def projected(self, fit: HeadFit) -> tuple[np.ndarray, np.ndarray]:
         """Pixels (N, 2), and their derivatives (N, 2, P) by the view's parameters."""
@@ -52,8 +65,14 @@ class Points:
         """(N, R, P), given (N, R, 3) derivatives by the points' places in camera space."""
         by_turn = np.cross((points - fit.translation)[:, None], by_point)
         by_shape = (by_point @ fit.rotation).astype(np.float32) @ self.modes
-        count = len(fit.identity)
-        return np.concatenate([by_shape[..., :count], by_turn, by_point, by_shape[..., count:]], 2, dtype=np.float32)
+        by_zoom = by_point[..., 2:] * (fit.translation[2] - points[:, 2])[:, None, None]
+        return in_order(fit, by_shape, np.concatenate([by_turn, by_point, by_zoom], axis=-1))
+
+
+def in_order(fit: HeadFit, by_shape: np.ndarray, by_pose: np.ndarray) -> np.ndarray:
+    """(..., P) from derivatives by the (..., K + E) modes and by the (..., POSE_COUNT) pose."""
+    count = len(fit.identity)
+    return np.concatenate([by_shape[..., :count], by_pose, by_shape[..., count:]], axis=-1, dtype=np.float32)
 
 
 def projection_slopes(fit: HeadFit, points: np.ndarray) -> np.ndarray:
@@ -63,8 +82,22 @@ def projection_slopes(fit: HeadFit, points: np.ndarray) -> np.ndarray:
     return (np.array([[one, zero, -x / z], [zero, -one, y / z]]) * (fit.camera.focal_px / -z)).transpose(2, 0, 1)
 
 
+@lru_cache(maxsize=4)
+def _expression_correlation(names: tuple[str, ...]) -> np.ndarray:
+    """(E, E). Both sides of a face mostly move alike, and both eyes look the same way."""
+
+    def action(name: str) -> str:
+        if name in ("jawLeft", "jawRight", "mouthLeft", "mouthRight"):
+            return name
+        name = {"eyeLookInLeft": "eyeLookOutRight", "eyeLookInRight": "eyeLookOutLeft"}.get(name, name)
+        return name if name.startswith("eyeLookOut") else name.removesuffix("Left").removesuffix("Right")
+
+    actions = np.array([action(name) for name in names])
+    return SIDES_CORRELATION * (actions[:, None] == actions) + (1 - SIDES_CORRELATION) * np.eye(len(names))
+
+
 class Equations:
-    """The normal equations of one step."""
+    """What the evidence asks of a step from `fits`, as normal equations."""
 
     def __init__(self, fits: Sequence[HeadFit]) -> None:
         self.fits = fits
@@ -77,25 +110,75 @@ class Equations:
 
     def add(self, view: int, slopes: np.ndarray, misses: np.ndarray) -> None:
         """Asks that slopes (..., P) times the step equal misses (...), both in standard deviations."""
-        rows, columns = slopes.reshape(misses.size, -1), self.columns(view)
-        self.curvature[np.ix_(columns, columns)] += rows.T @ rows
-        self.pull[columns] += rows.T @ misses.ravel().astype(rows.dtype)
+        self._add(self.columns(view), slopes.reshape(misses.size, -1), misses.ravel())
 
-    def solve(self, identity_deviation: float = 1.0) -> list[HeadFit]:
-        """The fits after the step, under the priors."""
-        fits, expressions = self.fits, self.own - POSE_COUNT
+    def add_pair(self, views: tuple[int, int], first: np.ndarray, second: np.ndarray, misses: np.ndarray) -> None:
+        """Likewise for the sum of two views' (N, P) slopes."""
+        shared = self.shared
+        rows = np.hstack([first[:, :shared] + second[:, :shared], first[:, shared:], second[:, shared:]])
+        self._add(np.r_[self.columns(views[0]), self.columns(views[1])[shared:]], rows, misses)
+
+    def add_gram(self, view: int, gram: np.ndarray) -> None:
+        """Like `add`, given the inner products of the slopes' columns and, last, the misses."""
+        columns = self.columns(view)
+        self.curvature[np.ix_(columns, columns)] += gram[:-1, :-1]
+        self.pull[columns] += gram[:-1, -1]
+
+    def _add(self, columns: np.ndarray, rows: np.ndarray, misses: np.ndarray) -> None:
+        self.curvature[np.ix_(columns, columns)] += rows.T @ rows
+        self.pull[columns] += rows.T @ misses.astype(rows.dtype)
+
+    def hold_identity(self) -> None:
+        self.curvature[np.diag_indices(self.shared)] += IMMOVABLE
+
+    def moved_to(self, fits: Sequence[HeadFit]) -> "Equations":
+        """The same evidence about a step from other fits, without another look at the photos."""
+        steps = [fits[0].identity - self.fits[0].identity]
+        for old, new in zip(self.fits, fits, strict=True):
+            zoom = new.camera.focal_px / old.camera.focal_px
+            shift = new.translation / (1, 1, zoom) - old.translation
+            turn = cv2.Rodrigues(new.rotation @ old.rotation.T)[0].ravel()
+            steps.append(np.r_[turn, shift, np.log(zoom), new.expression - old.expression])
+        moved = Equations(fits)
+        moved.curvature, moved.pull = self.curvature.copy(), self.pull - self.curvature @ np.concatenate(steps)
+        return moved
+
+    def with_priors(self, known_focal: Sequence[bool]) -> tuple[np.ndarray, np.ndarray]:
+        """A and b of x'Ax/2 − b'x, where x holds the new coefficients and the steps in pose."""
+        fits = self.fits
         current = np.concatenate([fits[0].identity, *(np.r_[np.zeros(POSE_COUNT), fit.expression] for fit in fits)])
-        own_prior = np.r_[POSE_DAMPING, np.full(expressions, EXPRESSION_DEVIATION**-2)]
-        prior = np.r_[np.full(self.shared, identity_deviation**-2), np.tile(own_prior, len(fits))]
-        bounded = np.r_[np.zeros(self.shared, bool), np.tile(np.arange(self.own) >= POSE_COUNT, len(fits))]
-        solution = solve_bounded(self.curvature + np.diag(prior), self.pull + self.curvature @ current, bounded)
-        return [
-            replace(
-                fit,
-                identity=solution[: self.shared],
-                rotation=cv2.Rodrigues(own[:3])[0] @ fit.rotation,
-                translation=fit.translation + own[3:POSE_COUNT],
-                expression=own[POSE_COUNT:],
-            )
-            for fit, own in zip(fits, solution[self.shared :].reshape(len(fits), -1), strict=True)
-        ]
+        curvature, target = self.curvature.copy(), self.pull + self.curvature @ current
+        curvature[np.diag_indices(self.shared)] += IDENTITY_DEVIATION**-2
+        correlation = _expression_correlation(fits[0].head.expression_names)
+        for view, (fit, known) in enumerate(zip(fits, known_focal, strict=True)):
+            pose, expression = np.split(self.columns(view)[self.shared :], [POSE_COUNT])
+            zoom_weight = (KNOWN_FOCAL_DEVIATION if known else DISTANCE_DEVIATION) ** -2
+            curvature[pose, pose] += (*POSE_DAMPING, zoom_weight)
+            target[pose[ZOOM]] += 0 if known else zoom_weight * np.log(USUAL_DISTANCE_MM / -fit.translation[2])
+            in_use = correlation @ fit.expression / correlation.sum(axis=1)
+            deviation = np.hypot(RESTING_DEVIATION, ACTIVE_SHARE * in_use)
+            curvature[np.ix_(expression, expression)] += np.linalg.inv(correlation * np.outer(deviation, deviation))
+        return curvature, target
+
+    def solve(self, known_focal: Sequence[bool]) -> list[HeadFit]:
+        """The fits after the step."""
+        curvature, target = self.with_priors(known_focal)
+        bounded = np.r_[np.zeros(self.shared, bool), np.tile(np.arange(self.own) >= POSE_COUNT, len(self.fits))]
+        free, coupling = ~bounded, curvature[~bounded][:, bounded]
+        # The free parameters follow the expressions linearly, which leaves a small bounded problem.
+        follow = np.linalg.solve(curvature[free][:, free], np.column_stack([target[free], coupling]))
+        reduced = curvature[bounded][:, bounded] - coupling.T @ follow[:, 1:]
+        expressions = solve_bounded(reduced, target[bounded] - coupling.T @ follow[:, 0], bounded[bounded])
+        identity, poses = np.split(follow[:, 0] - follow[:, 1:] @ expressions, [self.shared])
+        own = zip(self.fits, np.split(poses, len(self.fits)), np.split(expressions, len(self.fits)), strict=True)
+        return [replace(_stepped(fit, pose), identity=identity, expression=expression) for fit, pose, expression in own]
+
+
+def _stepped(fit: HeadFit, pose: np.ndarray) -> HeadFit:
+    zoom = float(np.exp(pose[ZOOM].clip(-MAX_ZOOM, MAX_ZOOM)))
+    return replace(
+        fit,
+        camera=replace(fit.camera, focal_px=fit.camera.focal_px * zoom),
+        rotation=cv2.Rodrigues(pose[:3])[0] @ fit.rotation,
+        translation=(fit.translation + pose[3:ZOOM]) * (1, 1, zoom),
+    )

@@ -1,0 +1,130 @@
+"""The landmark term. The detector's errors are large, systematic and shared between points, so they are modelled.
+
+Misses are millimetres at the face's distance: right and down as the head stands, and away from the camera.
+"""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+
+from model.assets import ASSETS
+from model.shape.fit import HeadFit, followed_points
+from model.shape.head import LANDMARK_COUNT, HeadModel
+from model.shape.outline import landmark_model
+from model.shape.reconstruct.solver import POSE_COUNT, ZOOM, Equations, Points, in_order, projection_slopes
+
+ERRORS_FILE = ASSETS / "shape" / "landmark_errors.npz"
+YAWS_DEG = np.array([-44, -22, 0, 22, 44])  # each has its own model
+DOUBTED_YAWS_DEG, DOUBTED_TRUST = (50, 70), (1, 0.2)
+
+
+@dataclass(frozen=True, eq=False)
+class DetectorErrors:
+    """For each of YAWS_DEG, `whiten @ misses − bias @ circumstances − shrinkage @ shape` is unit white noise."""
+
+    rest: np.ndarray  # (1434,) the landmarks of the mean head on which the errors were learnt
+    shapes: np.ndarray  # (S, 1434): `shape` is this times the landmarks' displacement from `rest`
+    whiten: np.ndarray  # (yaws, R, 1434)
+    bias: np.ndarray  # (yaws, R, C)
+    shrinkage: np.ndarray  # (yaws, R, S): the detector draws every face toward an average one
+
+
+@cache
+def detector_errors() -> DetectorErrors:
+    with np.load(ERRORS_FILE) as arrays:
+        return DetectorErrors(**{name: array.astype(np.float32) for name, array in arrays.items()})
+
+
+@lru_cache(maxsize=4)
+def mark_points(head: HeadModel) -> Points:
+    """The landmarks, then the points to which those on the outline may slide."""
+    model = landmark_model(head)
+    return Points.on(head, model.triangles, model.weights)
+
+
+def fitted_landmarks(fit: HeadFit) -> np.ndarray:
+    """(478, 2) pixels of the head's landmarks, with the outline's slid to its silhouette."""
+    chosen, _ = followed_points(fit, landmark_model(fit.head))
+    return fit.camera.project(mark_points(fit.head).in_camera(fit)[chosen])
+
+
+def view_angles_deg(fit: HeadFit) -> tuple[float, float]:
+    """Yaw, positive with the nose to the right, and pitch, positive from above, as the camera sees the head."""
+    x, y, z = -fit.translation @ fit.rotation
+    return float(np.degrees(np.arctan2(-x, z))), float(np.degrees(np.arctan2(y, np.hypot(x, z))))
+
+
+def circumstances(fit: HeadFit) -> np.ndarray:
+    """(C,) what the bias depends on."""
+    yaw, pitch = np.clip(view_angles_deg(fit), (-60, -35), (60, 35)) / 20
+    smile = np.mean(fit.expression[[name.startswith("mouthSmile") for name in fit.head.expression_names]])
+    return np.array([1, yaw, smile, pitch, yaw * yaw, pitch * pitch, yaw * pitch])
+
+
+def yaw_shares(yaw_deg: float) -> np.ndarray:
+    """How far each of YAWS_DEG applies."""
+    return np.array([np.interp(yaw_deg, YAWS_DEG, row) for row in np.eye(len(YAWS_DEG))])
+
+
+def _to_upright(fit: HeadFit) -> np.ndarray:
+    """(3, 3) from pixels to the frame of the misses."""
+    right, down = projection_slopes(fit, fit.translation[None])[0] @ fit.rotation[:, 1]
+    sin, cos = np.array([right, -down]) / np.hypot(right, down)
+    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) * fit.mm_per_px
+
+
+def _sight(fit: HeadFit) -> np.ndarray:
+    """(3,) pixels of the detector's depth for each millimetre in camera space."""
+    return fit.translation / np.linalg.norm(fit.translation) / fit.mm_per_px
+
+
+def landmark_misses(fit: HeadFit, seen: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(1434,) from (478, 3) points in camera space to the detected ones."""
+    misses = seen - np.column_stack([fit.camera.project(points), points @ _sight(fit)])
+    misses[:, 2] -= misses[:, 2].mean()
+    return (misses @ _to_upright(fit).T).ravel()
+
+
+def linearised(fit: HeadFit, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The misses, the (1434, P) derivatives of the head's points in their frame, and the (1434,) landmarks."""
+    every = mark_points(fit.head)
+    chosen, _ = followed_points(fit, landmark_model(fit.head))
+    marks = every[chosen]
+    points = marks.in_camera(fit)
+    by_point = np.concatenate([projection_slopes(fit, points), np.tile(_sight(fit), (LANDMARK_COUNT, 1, 1))], axis=1)
+    slopes = marks.derivatives(fit, points, _to_upright(fit) @ by_point)
+    slopes[:, 2] -= slopes[:, 2].mean(axis=0)
+    slopes[:, 2, len(fit.identity) + ZOOM] = 0
+    shape = every[:LANDMARK_COUNT].in_head(fit)
+    return landmark_misses(fit, seen, points), slopes.reshape(seen.size, -1), shape.ravel()
+
+
+@lru_cache(maxsize=4)
+def _shape_slopes(head: HeadModel, errors: DetectorErrors) -> np.ndarray:
+    return errors.shapes @ mark_points(head).modes[:LANDMARK_COUNT].reshape(3 * LANDMARK_COUNT, -1)
+
+
+def whitened(fit: HeadFit, seen: np.ndarray, errors: DetectorErrors) -> list[tuple[int, float, np.ndarray, np.ndarray]]:
+    """For each yaw that applies: its index, its share, (R, P) slopes and (R,) misses in standard deviations."""
+    misses, slopes, landmarks = linearised(fit, seen)
+    shape, given = errors.shapes @ (landmarks - errors.rest), circumstances(fit)
+    shape_slopes = in_order(fit, _shape_slopes(fit.head, errors), np.zeros((len(shape), POSE_COUNT)))
+    shares = yaw_shares(view_angles_deg(fit)[0])
+    return [
+        (
+            yaw,
+            shares[yaw],
+            errors.whiten[yaw] @ slopes + errors.shrinkage[yaw] @ shape_slopes,
+            errors.whiten[yaw] @ misses.astype(np.float32) - errors.bias[yaw] @ given - errors.shrinkage[yaw] @ shape,
+        )
+        for yaw in np.flatnonzero(shares).tolist()
+    ]
+
+
+def add_landmarks(equations: Equations, view: int, seen: np.ndarray, errors: DetectorErrors) -> None:
+    fit = equations.fits[view]
+    trust = np.interp(abs(view_angles_deg(fit)[0]), DOUBTED_YAWS_DEG, DOUBTED_TRUST)
+    for _, share, slopes, misses in whitened(fit, seen, errors):
+        weight = float(trust * np.sqrt(share))
+        equations.add(view, slopes * weight, misses * weight)

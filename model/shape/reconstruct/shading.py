@@ -1,0 +1,213 @@
+"""The photometric term: the skin's log brightness is that of the lit head, plus a person's own colouring.
+
+The light is a set of soft lamps all round the head, which cast shadows and highlights. Colouring is Gaussian, and
+is integrated out with the light, so that only what neither can explain moves the shape.
+"""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+
+from model.assets import ASSETS
+from model.shape.fit import HeadFit
+from model.shape.head import HeadModel
+from model.shape.raycast import Hits, RayCaster, normalise, vertex_normals
+from model.shape.reconstruct.picture import Picture, in_sight
+from model.shape.reconstruct.solver import POSE_COUNT, Equations, Points, in_order, projection_slopes
+from model.shape.surface import at_uv
+
+COLOURING_FILE = ASSETS / "shape" / "colouring.npz"
+BLUR_MM = 1.0
+DARKEST = 0.03  # of the skin's median brightness; keeps the logarithm from magnifying noise
+DIM = 0.3  # likewise: below this, errors of light outweigh those of colouring
+CLIPPED = 0.97
+LAMPS_ON_SPHERE, HINDMOST_LAMP = 96, -0.45
+SHADOW_RAYS, LAMP_RADIUS_RAD = 4, 0.15
+GLOSS_POWERS = (8, 40)
+FACING_RAMP = (0.15, 0.45)  # cosines between which skin goes from unseen to well seen
+LAMP_DEVIATION, GLOSS_DEVIATION, CONTRAST_DEVIATION = 0.5, 0.5, 0.15
+OUTLIER_DEVIATIONS = 2.5
+HARMONIC_NORMS = np.sqrt(np.array([1, 3, 3, 3, 15, 15, 5 / 4, 15, 15 / 4]) / (4 * np.pi))
+COSINE_LOBE = np.pi * np.repeat([1, 2 / 3, 1 / 4], [1, 3, 5])
+MIN_POINTS = 100
+INFLATION = 1.5
+CALM = (0.3, 0.3)  # the least that a photo's fine and broad colouring are believed to be, in usual deviations
+GRADIENT = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Colouring:
+    """What is left of log brightness at N points of the face once the light is known."""
+
+    uv: np.ndarray  # (N, 2)
+    mean: np.ndarray  # (N,)
+    modes: np.ndarray  # (N, M), one standard deviation each
+    spread: np.ndarray  # (N,) of what the modes leave
+
+
+@cache
+def usual_colouring() -> Colouring:
+    with np.load(COLOURING_FILE) as arrays:
+        return Colouring(**{name: array.astype(np.float32) for name, array in arrays.items()})
+
+
+@cache
+def lamp_directions() -> np.ndarray:
+    """(L, 3) in the head's frame, on a Fibonacci spiral."""
+    steps = np.arange(LAMPS_ON_SPHERE)
+    z, turn = 1 - (2 * steps + 1) / LAMPS_ON_SPHERE, steps * np.pi * (3 - np.sqrt(5))
+    directions = np.column_stack([np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z])
+    return directions[z > HINDMOST_LAMP].astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """The colouring's points on one head model."""
+
+    hits: Hits
+    points: Points
+    normal_modes: np.ndarray  # (N, 3, K + E): how each mode turns the mean head's normals
+    lit: np.ndarray  # (N, L): how much of each lamp the mean head lets through
+    lips: np.ndarray  # (N,) in [0, 1]
+
+
+@lru_cache(maxsize=4)
+def patches_of(head: HeadModel, colouring: Colouring) -> Patches:
+    hits = at_uv(head, colouring.uv)
+    points = Points.on(head, hits.triangle, hits.barycentric)
+    near = head.triangles[np.isin(head.triangles, head.triangles[hits.triangle]).any(axis=1)]
+
+    def normals(vertices: np.ndarray) -> np.ndarray:
+        return normalise(hits.interpolate(vertex_normals(vertices, near), head.triangles))
+
+    rest, step = normals(head.mean), 0.1
+    turned = [(normals(head.mean + step * mode) - rest) / step for mode in (*head.identity, *head.expression)]
+    lamps = lamp_directions()
+    rays = lamps + LAMP_RADIUS_RAD * normalise(np.random.default_rng(0).standard_normal((SHADOW_RAYS, 1, *lamps.shape)))
+    hidden = RayCaster(head.mean, head.triangles).occluded((points.mean + 0.5 * rest)[:, None], rays)
+    lips = hits.interpolate(head.masks["lips"][:, None], head.triangles)[:, 0]
+    return Patches(hits, points, np.stack(turned, axis=2), 1 - hidden.mean(axis=0, dtype=np.float32), lips)
+
+
+class Shading:
+    """One view's term. It remembers the light from step to step."""
+
+    def __init__(self, picture: Picture, colouring: Colouring) -> None:
+        self.picture, self.colouring = picture, colouring
+        red = picture.blurred(np.ascontiguousarray(picture.linear[..., 0]), BLUR_MM)  # Blood mottles red least.
+        bare = picture.skin > 0.5
+        level = max(float(np.median(red[bare])), 1e-4) if bare.any() else 1.0
+        brightness = np.log(red / level + DARKEST)
+        down, right = np.gradient(brightness)
+        self.planes = np.dstack([brightness, right, down, picture.blurred(picture.skin, BLUR_MM)])
+        self.ceiling = np.log(CLIPPED / level + DARKEST)
+        self.lamps = np.full(len(lamp_directions()), 4 / LAMPS_ON_SPHERE, np.float32)
+        self.gloss = np.full(len(GLOSS_POWERS), 0.05, np.float32)
+        self.scales = np.ones(2)  # this photo's fine and broad colouring, in usual deviations
+        self.trust = np.ones(len(colouring.uv), np.float32)
+        self.rounds = 4
+
+    def look(self, fit: HeadFit, caster: RayCaster) -> bool:
+        """Reads the photo under a fit and settles the light. False if too little skin is seen."""
+        head, patches = fit.head, patches_of(fit.head, self.colouring)
+        vertices = head.vertices(fit.identity, fit.expression)
+        points = fit.to_camera(patches.hits.interpolate(vertices, head.triangles))
+        normals = normalise(patches.hits.interpolate(vertex_normals(vertices, head.triangles), head.triangles))
+        eye = normalise(-fit.translation @ fit.rotation).astype(np.float32)
+        values = self.picture.read(self.planes, fit.camera.project(points))
+        bare = np.interp(values[:, 3], (0.5, 0.9), (0, 1))
+        bare = np.where(patches.lips > 0.05, np.median(bare[patches.lips <= 0.05]) * (values[:, 0] != 0), bare)
+        weight = bare * np.interp(normals @ eye, FACING_RAMP, (0, 1)) * in_sight(caster, points)
+        self.seen = seen = np.flatnonzero((weight > 0.05) & (values[:, 0] < self.ceiling))
+        if len(seen) < MIN_POINTS:
+            return False
+        self.points, self.normals, self.values = points[seen], normals[seen], values[seen]
+        self.weight, self.halves = weight[seen].astype(np.float32), normalise(lamp_directions() + eye)
+        self.lit = patches.lit[seen] * (self.normals @ lamp_directions().T > 0)
+        self.albedo = np.exp(self.colouring.mean[seen])[:, None]
+        self.matt = self.lit * (self.normals @ lamp_directions().T) * self.albedo
+        self.cosines = (self.normals @ self.halves.T).clip(0.3)
+        self.lobes = np.stack([self.lit * self.cosines**power for power in GLOSS_POWERS])
+        for _ in range(self.rounds):
+            self._settle_light()
+        self.rounds = 1
+        return True
+
+    def _rendered(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Brightness (n,), the misses (n,) of its logarithm, and that's derivatives by lamps and gloss."""
+        by_lamp = self.matt + np.tensordot(self.gloss, self.lobes, 1)
+        brightness = by_lamp @ self.lamps + DARKEST
+        by_light = np.hstack([by_lamp, (self.lobes @ self.lamps).T]) / brightness[:, None]
+        return brightness, self.values[:, 0] - np.log(brightness), by_light
+
+    def _noise(self, brightness: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each point's weight, the weighted modes of colouring and contrast, and their curvature's Cholesky factor."""
+        weight = self.weight * self.trust[self.seen] / (self.colouring.spread[self.seen] * float(self.scales[0]))
+        weight /= np.hypot(1, DIM * np.exp(-self.values[:, 0]))
+        modes = np.column_stack(
+            [self.colouring.modes[self.seen] * float(self.scales[1]), CONTRAST_DEVIATION * np.log(brightness)]
+        )
+        modes = modes.astype(float) * weight[:, None]
+        return weight, modes, cholesky(modes.T @ modes + np.eye(modes.shape[1]), lower=True)
+
+    def _light_prior(self) -> np.ndarray:
+        return np.r_[np.full(len(self.lamps), LAMP_DEVIATION**-2), np.full(len(self.gloss), GLOSS_DEVIATION**-2)]
+
+    def _settle_light(self) -> None:
+        brightness, misses, by_light = self._rendered()
+        weight, modes, factor = self._noise(brightness)
+        light = np.r_[self.lamps, self.gloss]
+        gram = _without(np.column_stack([by_light, misses + by_light @ light]) * weight[:, None], modes, factor)
+        damping = self._light_prior()
+        root = cholesky(gram[:-1, :-1] + np.diag(2 * damping), lower=True)
+        wanted = solve_triangular(root, gram[:-1, -1] + damping * light, lower=True)
+        self.lamps, self.gloss = np.split(nnls(root.T, wanted)[0].astype(np.float32), [len(self.lamps)])
+
+        # Re-estimate how mottled this skin is (MacKay 1992), and which points are not skin after all.
+        self.misses = self._rendered()[1]
+        inverse = solve_triangular(factor, np.eye(len(factor)), lower=True)
+        amounts = inverse.T @ (inverse @ (modes.T @ (self.misses * weight)))
+        settled = len(factor) - np.sum(inverse**2)
+        left = self.misses * weight - modes @ amounts
+        ratios = np.sqrt([left @ left / max(np.sum(self.weight**2) - settled, 1), amounts @ amounts / settled])
+        self.scales = np.clip(self.scales * ratios, CALM, 4)
+        self.trust[self.seen] = 1 / np.hypot(1, left / (self.trust[self.seen] * ratios[0] * OUTLIER_DEVIATIONS))
+
+    def harmonics(self, fit: HeadFit) -> np.ndarray:
+        """(9,) the light's diffuse shading over the skin's median, as real spherical harmonics in camera space.
+
+        The order is that of Ramamoorthi and Hanrahan (2001): 1, y, z, x, xy, yz, 3z² − 1, xz, x² − y².
+        """
+        x, y, z = (lamp_directions() @ fit.rotation.T).T
+        terms = np.array([np.ones_like(x), y, z, x, x * y, y * z, 3 * z * z - 1, x * z, x * x - y * y])
+        return COSINE_LOBE * HARMONIC_NORMS * (terms @ self.lamps)
+
+    def add_to(self, equations: Equations, view: int) -> None:
+        """Adds what the last `look` saw."""
+        fit = equations.fits[view]
+        patches = patches_of(fit.head, self.colouring)
+        brightness, misses, by_light = self._rendered()
+        lobe_slopes = np.tensordot(self.gloss * np.float32(GLOSS_POWERS), self.lobes, 1) / self.cosines
+        by_normal = (self.lit * self.albedo * self.lamps) @ lamp_directions() + (lobe_slopes * self.lamps) @ self.halves
+        by_shape = ((by_normal / brightness[:, None])[:, None] @ patches.normal_modes[self.seen])[:, 0]
+        by_pixel = GRADIENT * self.values[:, None, 1:3] * self.picture.scale
+        moving = patches.points[self.seen].derivatives(fit, self.points, by_pixel @ projection_slopes(fit, self.points))
+        slopes = in_order(fit, by_shape, np.zeros((len(by_shape), POSE_COUNT))) - moving[:, 0]
+
+        weight, modes, factor = self._noise(brightness)
+        burning = np.r_[self.lamps, self.gloss] > 0
+        gram = _without(np.column_stack([by_light[:, burning], slopes, misses]) * weight[:, None], modes, factor)
+        count = int(burning.sum())
+        light = gram[:count, :count] + np.diag(self._light_prior()[burning])
+        gram = gram[count:, count:] - gram[count:, :count] @ np.linalg.solve(light, gram[:count, count:])
+        equations.add_gram(view, gram / INFLATION**2)
+
+
+def _without(columns: np.ndarray, modes: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """The columns' inner products once the modes have explained what they can (Woodbury's identity)."""
+    columns = columns.astype(float)
+    explained = solve_triangular(factor, modes.T @ columns, lower=True, check_finite=False)
+    return columns.T @ columns - explained.T @ explained
