@@ -89,6 +89,22 @@ def heads(
 
 
 @benchmark.command()
+def tracking(
+    videos: Annotated[list[Path] | None, typer.Argument(help="Videos of a face, to time with.", exists=True)] = None,
+    model_name: ModelOption = None,
+    out: Out = OUT,
+) -> None:
+    """Errors and steadiness of tracking on rendered clips, and its speed on your videos."""
+    from model.weights import load_model
+    from training.benchmark import tracking
+
+    model = load_model(model_name)
+    _report(tracking.run(model), out / "tracking.csv")
+    if videos:
+        _report(tracking.run_speed(videos, model), out / "tracking-speed.csv")
+
+
+@benchmark.command()
 def stereo(
     middlebury: Annotated[Path | None, typer.Argument(help="A folder with the Motorcycle pair.", exists=True)] = None,
     out: Out = OUT,

@@ -70,9 +70,9 @@ function openView() {
 // Gradio reuses elements when the HTML changes, so each result gets canvases that nothing else has drawn on.
 function open() {
   const form = find("form");
-  if (form?.dataset.base === opened) return;
+  if (props.value === opened) return;
   viewer?.gl.getExtension("WEBGL_lose_context")?.loseContext();
-  [opened, shown, viewer] = [form?.dataset.base, {}, null];
+  [opened, shown, viewer] = [props.value, {}, null];
   if (!form) return;
   form.reset();
   all("canvas").forEach((canvas) => canvas.replaceWith(Object.assign(canvas.cloneNode(), { ariaBusy: null })));

@@ -42,7 +42,7 @@ class Studio:
         outputs = [self.result, self.refusals]
         page.job(drop.upload, self.take, choices, outputs, trigger_mode="multiple", **queue_3d(page.settings))
         page.fill(tab.select, self.resume, None, self.result)
-        page.on(self.result.click, self.delete, None, outputs)
+        page.on(self.result.click, self.forget, None, outputs)
 
     def _add_intake(self) -> gr.HTML:
         transfers = self.library.transfers
@@ -94,7 +94,7 @@ class Studio:
     def resume(self, request: gr.Request) -> str:
         return self._show(self.library.shelf.last(visitor_of(request)))
 
-    def delete(self, request: gr.Request) -> tuple[str, str]:
+    def forget(self, request: gr.Request) -> tuple[str, str]:
         self.library.shelf.forget(visitor_of(request))
         return self._show(None), ""
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pygltflib as gltf
 
+from model.errors import InputError
 from model.shape.mesh import Mesh, Motion
 from model.shape.raycast import normalise
 
@@ -17,6 +18,8 @@ COMPONENTS = {np.dtype(np.float32): gltf.FLOAT, np.dtype(np.uint32): gltf.UNSIGN
 
 def to_glb(meshes: Sequence[Mesh], motion: Motion | None = None) -> bytes:
     """The first mesh is the scene's root, and carries the others."""
+    if not all(len(mesh.triangles) for mesh in meshes):
+        raise InputError("too little of the surface was measured to make a mesh")
     writer = _Writer()
     for mesh in meshes:
         writer.add_mesh(mesh)

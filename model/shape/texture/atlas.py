@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-import cv2
 import numpy as np
 from scipy import sparse
 
 from model.shape.head import HeadModel, Part
-from model.shape.raycast import normalise
+from model.shape.raycast import RayCaster, normalise
 
 OFF_HEAD = 255
-MIN_AREA = 1e-12
+DOWN = np.array([0, 0, -1])
 EYE_FRONT_MM, EYE_FRONT_SHARE = 11, 0.85  # so much of an eyeball, from its pupil, gets this share of its tile
 
 
@@ -52,34 +51,24 @@ def texture_uv(head: HeadModel) -> np.ndarray:
     uv, arcs = head.uv.copy(), from_pupil_mm(head)[uv_sources(head)]
     for part in (Part.LEFT_EYE, Part.RIGHT_EYE):
         ball = head.parts[uv_sources(head)] == part
-        centre = uv[ball][arcs[ball].argmin()]
-        spokes = uv[ball] - centre
+        low, high = uv[ball].min(axis=0), uv[ball].max(axis=0)
+        spokes = normalise(uv[ball] - uv[ball][arcs[ball].argmin()])
         shares = np.interp(arcs[ball], (0, EYE_FRONT_MM, arcs.max()), (0, EYE_FRONT_SHARE, 1))
-        uv[ball] = centre + normalise(spokes) * shares[:, None] * abs(spokes).max()
+        uv[ball] = (low + high + spokes * shares[:, None] * (high - low)) / 2
     return uv
 
 
 @lru_cache(maxsize=4)
 def atlas(head: HeadModel, side: int) -> Atlas:
-    """Drawn rather than ray-cast, which would hold up every other thread for a third of a second."""
-    places = (texture_uv(head)[head.triangle_uv] * (1, -1) + (0, 1)) * side - 0.5
-    drawn = np.full((side, side), -1, np.int32)
-    for index, corners in enumerate(np.rint(places * 16).astype(np.int32)):
-        cv2.fillConvexPoly(drawn, corners, index, shift=4)
-    found = drawn >= 0
-    triangle = drawn[found]
-
-    homogeneous = np.dstack([places, np.ones(places.shape[:2])])
-    homogeneous[abs(np.linalg.det(homogeneous)) < MIN_AREA] = np.eye(3)
-    to_weights = np.linalg.inv(homogeneous).astype(np.float32).take(triangle, axis=0)
-    rows, columns = (index.astype(np.float32)[:, None] for index in np.nonzero(found))
-    weights = (columns * to_weights[:, 0] + rows * to_weights[:, 1] + to_weights[:, 2]).clip(1e-6)
-    weights /= (weights @ np.ones(3, np.float32))[:, None]
-
-    starts = np.append(np.int32(0), 3 * np.cumsum(found, dtype=np.int32))
-    vertices = head.triangles.astype(np.int32).take(triangle, axis=0)
+    """Cast a row at a time, because other threads wait while rays are cast."""
+    behind = -from_pupil_mm(head)[uv_sources(head)] / 1000  # The back of an eyeball reaches across its tile.
+    flat = RayCaster(np.column_stack([texture_uv(head), behind]), head.triangle_uv)
+    centres = (np.arange(side) + 0.5) / side
+    rows = [flat.cast(np.column_stack([centres, np.full((side, 2), (v, 1))]), DOWN) for v in centres[::-1]]
+    triangle, weights = np.stack([row.triangle for row in rows]), np.stack([row.barycentric for row in rows])
+    vertices, starts = head.triangles.astype(np.int32)[triangle], np.arange(0, weights.size + 1, 3, np.int32)
     return Atlas(
         side,
-        np.where(found, head.triangle_parts.astype(np.uint8)[drawn], np.uint8(OFF_HEAD)),
-        sparse.csr_array((weights.ravel(), vertices.ravel(), starts), shape=(side * side, len(head.mean))),
+        np.where(triangle >= 0, head.triangle_parts.astype(np.uint8)[triangle], np.uint8(OFF_HEAD)),
+        sparse.csr_array((weights.clip(0).ravel(), vertices.ravel(), starts), shape=(side * side, len(head.mean))),
     )

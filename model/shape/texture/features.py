@@ -1,14 +1,15 @@
 """Eyes, teeth and tongue are painted: a photo shows too little of them for a head whose eyes and jaw will move."""
 
+import cv2
 import numpy as np
 
 from model.physics.constants import LUMINANCE
 from model.shape.head import HeadModel, Part
 from model.shape.texture.atlas import Atlas, from_pupil_mm
-from model.shape.texture.fill import filled, ramp
+from model.shape.texture.fill import ramp
 
 # Linear sRGB.
-COLOURS = {Part.TEETH: (0.58, 0.48, 0.36), Part.TONGUE: (0.25, 0.06, 0.06)}
+COLOURS = {Part.TEETH: (0.58, 0.48, 0.36), Part.TONGUE: (0.14, 0.035, 0.035)}
 SCLERA, USUAL_IRIS, PUPIL = (0.44, 0.37, 0.32), (0.045, 0.025, 0.015), (0.003, 0.003, 0.003)
 LINING_SHADES = {Part.MOUTH: (0.3, 0.15, 0.15), Part.SOCKET: (0.9, 0.7, 0.7)}
 
@@ -27,17 +28,9 @@ def paint_features(texture: np.ndarray, fused: np.ndarray, seen: np.ndarray, hea
     eye = np.array(PUPIL)
     for start_mm, colour in ((PUPIL_MM, iris), (IRIS_MM, np.array(SCLERA))):
         eye = eye + ramp(radius, start_mm - EDGE_MM, start_mm + EDGE_MM) * (colour - eye)
-    texture[eyes, :3] = eye
+    texture[eyes, :3], texture[eyes, 3] = eye, 0
     for part, flat in COLOURS.items():
-        texture[atlas.shows(part), :3] = flat
-
-    painted = eyes | atlas.shows(*COLOURS)
-    strip = np.s_[np.flatnonzero(painted.any(axis=1))[0] - 1 :]
-    gaps = ~painted[strip]
-    around = filled(texture[strip], painted[strip], len(gaps) * 2)
-    rows, columns = np.nonzero(gaps)
-    texture[strip][gaps] = around[rows * 2, columns * len(around) // atlas.side]
-    texture[strip][..., 3] = 0
+        texture[cv2.dilate(atlas.shows(part).view(np.uint8), np.ones((3, 3))) > 0] = (*flat, 0)
 
 
 def lining_shade(head: HeadModel) -> np.ndarray:

@@ -374,3 +374,53 @@ def test_a_full_queue_is_explained_and_leaves_no_progress_bar(visit):
 
     expect(page.get_by_text("currently busy")).to_be_visible()
     expect(page.locator("#progress")).to_be_hidden()
+
+
+def drawn(page):
+    """What the 3D viewer shows once it has caught up, as the RGB of its opaque pixels."""
+    page.locator(".viewer[data-shown]").wait_for()
+    expect(page.locator("#head canvas[aria-busy]")).to_have_count(0)
+    script = "canvas => new Promise(done => requestAnimationFrame(() => done(canvas.toDataURL())))"
+    encoded = page.locator(".viewer").evaluate(script).partition(",")[2]
+    pixels = np.array(Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGBA"))
+    return pixels[pixels[..., 3] == 255, :3]
+
+
+def test_a_head_is_drawn_edited_pinned_downloaded_and_deleted(visit, photos):
+    page = visit()
+    tab(page, "3D")
+    expect(page.locator("#head-intake .drop")).to_be_visible()
+    hand_over(page, photos.face, HOSTILE, "new ClipboardEvent('paste', {clipboardData: transfer})")
+    expect(page.locator("#head h2")).to_have_text(HOSTILE)
+    expect(page.locator("#head .figures .error")).to_have_text([re.compile(r"\d\.\d\d mm")] * 2)
+    red, green, blue = np.median(plain := drawn(page), axis=0)
+    assert len(plain) > 20_000 and red > green > blue
+
+    page.locator("#head [name=melanin]").fill("3")
+    assert drawn(page).mean() < plain.mean() - 5
+    page.locator("#head .chips").get_by_text("Shape").click()
+    assert np.ptp(drawn(page), axis=1).max() <= 1
+
+    box = page.locator(".pinning canvas").bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + 15, y, steps=3)
+    page.mouse.up()
+    drawn(page)
+    with page.expect_download() as download:
+        page.locator("#head").get_by_text("Report, JSON").click()
+    assert len(json.loads(download.value.path().read_text())["views"][0]["pins"]) == 1
+    with page.expect_response(lambda reply: "remove" in (reply.request.post_data or "")) as removed:
+        page.mouse.dblclick(x + 15, y)
+    assert removed.value.json()["pins"] == []
+
+    page.get_by_text("A stereo pair", exact=True).click()
+    page.locator("#head-intake input").set_input_files([photos.face, photos.faceless])
+    expect(page.locator("#head-refusals")).to_contain_text("ace.jpg and faceless.png: this is not a stereo pair")
+    page.reload()
+    tab(page, "3D")
+    expect(page.locator("#head h2")).to_have_text(HOSTILE)
+    press(page, "Delete")
+    expect(page.locator("#head .intro")).to_be_visible()
+    expect(page.locator("#summary h2")).to_have_count(0)
