@@ -82,7 +82,7 @@ def decompose(photo: Photo, model: Model, options: Options | None = None) -> Dec
 
 def solve_maps(photo: Photo, box: Box, guess: Guess, model: Model) -> dict[str, np.ndarray]:
     """Take one step of the solve at the guess's resolution, then one at the photo's."""
-    scene = {"table": guess.scene.optics(model)["table"], "cast": guess.scene.cast[None]}
+    scene = {"table": guess.scene.optics(model)["table"], "cast": (guess.scene.cast * guess.tint)[None]}
     coarse = {name: getattr(guess, name).reshape(1, -1, guess.mask.size) for name in ("state", "spread", "observed")}
     settled = model.run("step", **coarse, **scene)["moved"].reshape(guess.state.shape)
     planes = np.concatenate([settled, guess.spread, guess.mask[None]])
@@ -94,11 +94,14 @@ def solve_maps(photo: Photo, box: Box, guess: Guess, model: Model) -> dict[str, 
     if shrink < 1:
         pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     maps = {name: np.empty(size[::-1] + (3,) * (name in COLOUR_MAPS), np.float16) for name in MAPS}
+    is_tinted = (guess.tint != 1).any()
 
     def solve_tile(rows: slice) -> None:
         tile = stretched_rows(planes, size, rows).reshape(1, len(planes), -1)
         observed = as_pixels(to_linear(pixels[rows]))
         solved = model.run("finish", state=tile[:, :4], spread=tile[:, 4:8], observed=observed, **scene)
+        if is_tinted:
+            solved["reconstruction"] = solved["reconstruction"] / guess.tint
         for name, values in (solved | {"mask": tile[:, 8]}).items():
             maps[name][rows] = values.reshape(maps[name][rows].shape)
 

@@ -1,6 +1,6 @@
 """The low-resolution guess that the solve starts from: the encoder's or a prior's, corrected by any grey patch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -22,6 +22,9 @@ FADE = 0.08  # of the box's side
 PATCH_RADIUS = 0.006  # of the photo's longer side
 PATCH_RANGE = (0.004, 0.97)  # linear values between which a grey patch can be read
 LIT_PERCENTILE = 80  # skin this well lit faces the light as a card held beside it does
+LEVELLING_STEPS = (10, 3, 3)  # between which the tint is renewed
+TINT_RANGE = (0.5, 2.0)
+DARKEST = 1e-4  # linear; keeps a black channel from dividing by zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,8 @@ class Guess:
     spread: np.ndarray  # (4, h, w)
     mask: np.ndarray  # (h, w)
     scene: Scene
+    # (3,) the skin's typical colour over the nearest that two pigments give. The solve leaves this part unexplained.
+    tint: np.ndarray = field(default_factory=lambda: np.ones(3, np.float32))
 
 
 def guess_face(photo: Photo, face: Face, box: Box, model: Model) -> Guess:
@@ -110,15 +115,23 @@ def read_patch(photo: Photo, point: tuple[float, float]) -> np.ndarray:
     return patch
 
 
-def with_pigments_levelled(guess: Guess, model: Model, steps: int = 10) -> Guess:
-    """Shift both pigment maps so that they explain the skin's typical colour under the shading as it stands."""
+def with_pigments_levelled(guess: Guess, model: Model) -> Guess:
+    """Shift both pigment maps so that they explain the skin's typical colour under the shading as it stands.
+
+    Two pigments cannot match three coordinates. What remains of the hue becomes the guess's tint; otherwise the solve
+    would buy it with more melanin under more light, and undo an exposure that is known.
+    """
     skin = guess.mask > 0.5
     start, observed = (np.median(planes[:, skin], 1)[None, :, None] for planes in (guess.state, guess.observed))
     spread = np.array([0.3, 0.3, 0, 0], np.float32)[None, :, None]
-    table, typical = guess.scene.optics(model)["table"], start
-    for _ in range(steps):
-        inputs = {"spread": spread, "observed": observed, "table": table, "cast": guess.scene.cast[None]}
-        typical = model.run("step", state=typical, **inputs)["moved"]
+    given = {"observed": observed, "table": guess.scene.optics(model)["table"]}
+    typical, tint = start, np.ones(3, np.float32)
+    for steps in LEVELLING_STEPS:
+        given["cast"] = (guess.scene.cast * tint)[None]
+        for _ in range(steps):
+            typical = model.run("step", state=typical, spread=spread, **given)["moved"]
+        explained = model.run("finish", state=typical, spread=0 * spread, **given)["reconstruction"]
+        tint = (tint * (observed.ravel() + DARKEST) / (explained.ravel() + DARKEST)).clip(*TINT_RANGE)
     state = guess.state + (typical - start).reshape(4, 1, 1)
     state[:2] = state[:2].clip(-1, 1)
-    return replace(guess, state=state)
+    return replace(guess, state=state, tint=tint)

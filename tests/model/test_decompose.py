@@ -92,6 +92,15 @@ def test_a_grey_card_fixes_the_exposure_and_the_cast(model, melanin):
     assert skin["ita_interval"][0] < skin["ita"] < skin["ita_interval"][1]
 
 
+@pytest.mark.parametrize("lab", [(62, 12, 19), (55, 13, 21), (63, 19, 25), (35, 10, 12)])
+def test_a_grey_card_holds_for_skin_whose_hue_two_pigments_miss(model, lab):
+    scene = np.zeros((60, 60, 3), np.float32) + cv2.cvtColor(np.float32([[lab]]), cv2.COLOR_Lab2LRGB)
+    scene[:10, :10] = 0.18
+    report = decompose(Photo(to_srgb(scene, np.uint16)), model, Options(whole_image=True, grey=(4, 4))).report
+    assert report["exposure"]["shading"] == pytest.approx(1, abs=0.03)
+    assert report["skin"]["lab"][0] == pytest.approx(lab[0], abs=2)
+
+
 def test_a_box_beyond_the_limit_gets_smaller_maps(portrait, decomposed, model, monkeypatch):
     monkeypatch.setattr(decomposing, "MAX_MAP_PIXELS", 10_000)
     result = decompose(portrait, model)
