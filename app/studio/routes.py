@@ -57,7 +57,8 @@ def studio_routes(library: Library) -> APIRouter:
     def own_stereo(work_id: str, request: Request) -> object:
         return own(StereoWork, work_id, request)
 
-    Head, Stereo = Annotated[HeadWork, Depends(own_head)], Annotated[StereoWork, Depends(own_stereo)]
+    Head = Annotated[HeadWork, Depends(own_head)]
+    Stereo = Annotated[StereoWork, Depends(own_stereo)]
 
     def own_view(work: Head, view: int) -> int:
         if not 0 <= view < len(work.portrait.reconstruction.views):

@@ -102,5 +102,5 @@ def _drawn(fitted: FittedView, skin: Skin, box: Box, size: Size) -> tuple[np.nda
     light = (hits.found * (AMBIENT + (normals @ KEY_LIGHT).clip(0)))[..., None]
     texture = skin.albedo.srgb_u8(size=fitted_size(skin.albedo.size, 2 * max(size)))
     places = (hits.interpolate(texture_uv(head), head.triangle_uv) * (1, -1) + (0, 1)) * len(texture) - 0.5
-    albedo = to_linear(cv2.remap(texture, places.astype(np.float32), None, cv2.INTER_LINEAR))  # type: ignore[call-overload]
+    albedo = to_linear(cv2.remap(texture, places.astype(np.float32), None, cv2.INTER_LINEAR))
     return to_srgb((CLAY * light**2).repeat(3, 2)), to_srgb(albedo * light)

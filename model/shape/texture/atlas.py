@@ -66,7 +66,7 @@ def atlas(head: HeadModel, side: int) -> Atlas:
     centres = (np.arange(side) + 0.5) / side
     rows = [flat.cast(np.column_stack([centres, np.full((side, 2), (v, 1))]), DOWN) for v in centres[::-1]]
     triangle, weights = np.stack([row.triangle for row in rows]), np.stack([row.barycentric for row in rows])
-    vertices, starts = head.triangles.astype(np.int32)[triangle], np.arange(0, weights.size + 1, 3, np.int32)
+    vertices, starts = head.triangles.astype(np.int32)[triangle], np.arange(0, weights.size + 1, 3, dtype=np.int32)
     return Atlas(
         side,
         np.where(triangle >= 0, head.triangle_parts.astype(np.uint8)[triangle], np.uint8(OFF_HEAD)),

@@ -34,6 +34,7 @@ class Delit:
     pigments: np.ndarray  # (h, w, 3) float16: melanin, haemoglobin, and specular over diffuse shading
     surely_skin: np.ndarray  # smaller, from 0 to 1
     surely_person: np.ndarray
+    light: np.ndarray  # (3,) the photo's linear colour for an albedo of 1, on typical skin
     has_colour: bool  # without it, the pigments mean nothing
 
 
@@ -61,6 +62,7 @@ def delight(fitted: FittedView, model: Model, texture_side: int) -> Delit:
         np.dstack([maps["melanin"], maps["haemoglobin"], gloss]).astype(np.float16),
         cv2.erode(ramp(cv2.resize(skin, person.shape[::-1], interpolation=cv2.INTER_AREA), *SURE), MARGIN),
         cv2.erode(ramp(person, *SURE), MARGIN),
+        typical * guess.scene.cast,
         photo.has_colour,
     )
 

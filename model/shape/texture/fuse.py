@@ -26,7 +26,7 @@ class Blend:
     """A running weighted mean of textures. Each is first scaled to agree with those before it where they overlap."""
 
     def __init__(self, side: int, channels: int) -> None:
-        self.mean = np.zeros((side, side, channels), np.float32)
+        self.mean: np.ndarray = np.zeros((side, side, channels), np.float32)
         self.weight = np.zeros((side, side), np.float32)
         self.seen = np.zeros((side, side), np.float32)
         self._bare = np.zeros((LEVEL_SIDE, LEVEL_SIDE), bool)
@@ -75,11 +75,10 @@ def fuse_skin(views: Sequence[tuple[HeadFit, Delit]], side: int) -> Skin:
     plain = pigments.seen * (1 - layout.spread(head.masks["lips"]))
     painted = colour.completed(_colour_fill(colour, plain, head))
     paint_features(painted, colour.mean, colour.seen, head, layout)
-    melanin, haemoglobin, gloss = cv2.split(pigments.completed(_symmetric_fill(pigments.mean, plain)))
+    planes = *cv2.split(pigments.completed(_symmetric_fill(pigments.mean, plain))), painted[..., 3] * has_colour
     return Skin(
         Photo(to_srgb(cv2.cvtColor(painted, cv2.COLOR_RGBA2RGB))),
-        *(values.astype(np.float16) for values in (melanin, haemoglobin, gloss, painted[..., 3] * has_colour)),
-        seen=colour.seen.astype(np.float16),
+        *(values.astype(np.float16) for values in (*planes, colour.seen)),
     )
 
 
