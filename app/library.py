@@ -48,13 +48,13 @@ class Library:
         self.shelf = Shelf(settings)
 
     def terms(self, visitor: Visitor, consent: bool) -> Terms:
-        """On one's own machine everything is kept. A guest's photo is kept only with consent, and not for ever."""
+        """A photo is kept only with consent, and a guest's not for ever."""
         settings = self.settings
         terms = Terms(total_bytes=int(settings.store_mb * MEGABYTE))
-        if not visitor.guest:
-            return terms
-        lifetime = timedelta(days=settings.keep_days) if consent else timedelta(minutes=settings.visit_minutes)
-        return replace(terms, kept=consent, lifetime=lifetime, visitor_bytes=int(settings.visitor_mb * MEGABYTE))
+        if visitor.guest:
+            lifetime, visitor_bytes = timedelta(days=settings.keep_days), int(settings.visitor_mb * MEGABYTE)
+            terms = replace(terms, lifetime=lifetime, visitor_bytes=visitor_bytes)
+        return terms if consent else replace(terms, kept=False, lifetime=timedelta(minutes=settings.visit_minutes))
 
     def add(self, visitor: Visitor, path: Path, name: str, options: Options, consent: bool) -> Result:
         """Decompose a photo and store the result."""

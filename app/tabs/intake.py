@@ -103,6 +103,7 @@ class Intake:
     def _add(self, visitor: Visitor, photo: dict[str, str], mode: str, consent: bool) -> Result:
         if "error" in photo:
             raise InputError(photo["error"])
+        consent = consent or not visitor.guest  # At one's own machine the page does not ask.
         if example := examples().get(photo.get("example", "")):
             return self.library.add(visitor, example, example.name, options_for("face"), consent)
         with self.library.transfers.taken(visitor, photo.get("path", "")) as path:
