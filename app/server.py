@@ -21,6 +21,7 @@ from app.studio.routes import studio_routes
 from app.tabs import add_tabs
 from app.visitors import VisitorMiddleware
 from app.widgets import STATIC
+from model.errors import InputError
 
 SWEEP_SECONDS = 60
 OPEN_PAGES = 200  # Gradio remembers what it last sent to each page; nothing here depends on that.
@@ -35,6 +36,8 @@ THEME = gr.themes.Default(
     button_primary_background_fill="*primary_600",
     button_primary_background_fill_hover="*primary_700",
     checkbox_border_radius="4px",
+    checkbox_border_color="*neutral_400",
+    checkbox_border_color_dark="*neutral_400",
 )
 
 logger = logging.getLogger(__name__)
@@ -61,7 +64,15 @@ def running(library: Library) -> Iterator[gr.Blocks]:
         add_tabs(Page(blocks, library))
         add_api(library)
     blocks.queue(max_size=library.settings.queue_length, api_open=False)
-    _launch(blocks, library)
+    try:
+        _launch(blocks, library)
+    except OSError as error:
+        if "empty port" not in str(error):
+            raise
+        place = f"{library.settings.host}:{library.settings.port or 7860}"
+        raise InputError(
+            f"cannot listen on {place}: give a free --port, and a --host that is this machine's"
+        ) from error
 
     stopped = threading.Event()
     threading.Thread(target=_sweep_until, args=(stopped, library), daemon=True).start()

@@ -23,6 +23,7 @@ from typer.testing import CliRunner
 import app.library
 import app.zero_gpu
 from app.cli import cli
+from app.server import running
 from app.settings import PREFIX, Settings, read_settings
 from app.visitors import COOKIE, Visitor, VisitorMiddleware, check_owner, visitor_of
 from db.feedback import Filter
@@ -101,6 +102,22 @@ def test_zero_gpu_is_used_for_the_decomposition_alone(make_library, photos, mode
         library.add(GUEST, photos.faceless, "faceless", Options(), consent=False)
 
     assert (len(calls), devices) == (2, ["cuda", "cpu"])
+
+
+def test_a_script_leaves_no_photo_behind_on_ones_own_machine_unless_it_asks(serve, photos):
+    server = serve()
+    client = server.client()
+    _, passing, _ = client.predict(handle_file(photos.face), api_name="/decompose")
+    _, kept, _ = client.predict(handle_file(photos.face), keep=True, api_name="/decompose")
+
+    assert [path.name for path in server.home.glob("data/results/*")] == [kept]
+    assert [path.name for path in server.home.glob("cache/*/results/*")] == [passing]
+
+
+def test_a_port_in_use_is_named(serve, make_library):
+    port = serve().library.settings.port
+    with pytest.raises(InputError, match=f"127.0.0.1:{port}.*--port"), running(make_library(port=port)):
+        pass
 
 
 def test_the_owner_needs_the_secret_or_their_own_machine():
