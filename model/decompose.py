@@ -20,6 +20,8 @@ MAX_MAP_PIXELS = 24_000_000
 REGIONS_SIDE = 256
 SMALL_FACE_PX = 120  # of the box's longer side
 CLIPPED_SHARE = 0.3
+UNDEREXPOSED = 0.005  # linear, of the skin's brightest channel; the darkest skin reflects ten times as much
+COLOURED_PATCH = 2.0  # a grey patch's brightest channel over its darkest
 
 
 @dataclass(frozen=True)
@@ -116,10 +118,15 @@ def _warnings(guess: Guess, box: Box, faces: int, options: Options) -> list[str]
         warnings.append(f"The photo has {faces} faces; {taken} was taken.")
     if faces and max(box_size(box)) < SMALL_FACE_PX:
         warnings.append("The face is very small, so its maps are coarse.")
-    if np.mean(guess.observed.max(0)[guess.mask > 0.5] > 0.98) > CLIPPED_SHARE:
+    brightest = guess.observed.max(0)[guess.mask > 0.5]
+    if np.mean(brightest > 0.98) > CLIPPED_SHARE:
         warnings.append("Much of the skin is over-exposed; its pigments are inferred there, not measured.")
+    if np.median(brightest) < UNDEREXPOSED:
+        warnings.append("The skin is too under-exposed to show its colour; do not rely on its pigments or tone.")
     if options.grey is not None:
         warnings.append(f"The grey patch was taken to reflect {options.grey_reflectance:.0%} of the skin's light.")
+        if guess.scene.cast.max() > COLOURED_PATCH * guess.scene.cast.min():
+            warnings.append("The grey patch is strongly coloured. Unless the light was too, the result is wrong.")
     elif options.mode == "whole image":
         warnings.append("With no face and no grey patch, the exposure and white balance were taken to be correct.")
     return warnings

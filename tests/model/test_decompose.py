@@ -101,6 +101,13 @@ def test_a_grey_card_holds_for_skin_whose_hue_two_pigments_miss(model, lab):
     assert report["skin"]["lab"][0] == pytest.approx(lab[0], abs=2)
 
 
+def test_a_nearly_black_photo_and_a_coloured_patch_are_warned_of(portrait, decomposed, model):
+    assert decomposed.report["warnings"] == []
+    assert "under-exposed" in decompose(Photo(portrait.pixels // 20), model).report["warnings"][0]
+    orange_suit = Options(grey=(150, 350))
+    assert "strongly coloured" in decompose(portrait, model, orange_suit).report["warnings"][-1]
+
+
 def test_a_box_beyond_the_limit_gets_smaller_maps(portrait, decomposed, model, monkeypatch):
     monkeypatch.setattr(decomposing, "MAX_MAP_PIXELS", 10_000)
     result = decompose(portrait, model)
