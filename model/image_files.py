@@ -67,8 +67,10 @@ def read_pixels(path: Path, second_view: bool = False) -> tuple[np.ndarray, floa
     except UnidentifiedImageError as error:
         if _starts_like_a_photo(path):
             raise InputError(f"{DAMAGED}, with 8 or 16 bits per channel") from error
-        raise InputError("not an image: use JPEG, PNG, HEIC, WebP, AVIF, TIFF or camera raw") from error
-    except (OSError, EOFError, RuntimeError, SyntaxError, ValueError, struct.error) as error:
+        raise InputError(
+            "not an image in a supported format: use JPEG, PNG, HEIC, WebP, AVIF, TIFF or camera raw"
+        ) from error
+    except (OSError, EOFError, LookupError, RuntimeError, SyntaxError, ValueError, struct.error) as error:
         raise InputError(DAMAGED) from error
 
 

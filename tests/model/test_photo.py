@@ -139,6 +139,18 @@ def test_a_cut_off_file_is_refused(tmp_path, suffix, kept):
         load_photo(path)
 
 
+def test_a_deep_tiff_with_any_byte_of_its_header_lost_is_read_or_refused(tmp_path):
+    whole, path = imagecodecs.tiff_encode(NOISE[:16, :16].copy()), tmp_path / "a.tif"
+    refused = 0
+    for at in (*range(8), *range(len(whole) - 200, len(whole))):
+        path.write_bytes(whole[:at] + b"\0" + whole[at + 1 :])
+        try:
+            load_photo(path)
+        except InputError:
+            refused += 1
+    assert refused
+
+
 @pytest.mark.parametrize(("name", "pixels"), [("a.png", NOISE), ("é.TIF", NOISE), ("a.webp", PICTURE)])
 def test_lossless_formats_keep_every_bit(tmp_path, name, pixels):
     Photo(pixels).save(tmp_path / name)
