@@ -1,6 +1,7 @@
 """Run one job on many files: find them, give each a folder of its own, and sum them up in a table."""
 
 import csv
+import os
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,19 +29,26 @@ def files_in(paths: Sequence[str], suffixes: Collection[str]) -> list[str]:
         if not Path(given).is_dir():
             files.append(given)
             continue
-        found = [str(path) for path in _walk(Path(given)) if path.suffix.lower() in suffixes]
-        files += found or [given]
+        files += [str(path) for path in _walk(Path(given), suffixes)] or [given]
     return files
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
+    if not _can_open(folder):
+        yield folder  # to be refused by name, like a bad file
+        return
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
             continue
         if not path.is_dir():
-            yield path
-        elif not path.is_symlink() and not _is_result(path):
-            yield from _walk(path)
+            if path.suffix.lower() in suffixes:
+                yield path
+        elif not path.is_symlink() and not (_can_open(path) and _is_result(path)):
+            yield from _walk(path, suffixes)
+
+
+def _can_open(folder: Path) -> bool:
+    return os.access(folder, os.R_OK | os.X_OK)
 
 
 def _is_result(folder: Path) -> bool:
@@ -112,7 +120,7 @@ def run_together(
 def _attempt(file: str, job: Callable[[Path], Mapping[str, object] | None], is_file: bool = True) -> Row:
     try:
         if is_file and Path(file).is_dir():
-            raise InputError("the folder holds no photos")
+            raise InputError("the folder holds no photos" if _can_open(Path(file)) else "the folder may not be read")
         return {"file": file, **(job(Path(file)) or {})}
     except (InputError, OSError) as error:
         tqdm.write(f"{file}: {error}", sys.stderr)

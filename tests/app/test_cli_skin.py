@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from app.batch import folder_names
+from app.batch import files_in, folder_names, run_batch
 from biofacenet import load_photo, load_result
 
 
@@ -38,6 +38,16 @@ def test_a_bad_file_costs_only_itself(examples, tmp_path):
     assert sorted(done.stderr.splitlines()) == sorted(f"{row['file']}: {row['error']}" for row in refused)
     assert [row["file"] for row in refused] == list(map(str, bad)) and len({row["error"] for row in refused}) == 6
     assert load_result(tmp_path / "out" / last["result"]).report["skin"]["ita"] == float(last["ita"])
+
+
+def test_a_folder_that_may_not_be_read_costs_only_itself(tmp_path, monkeypatch):
+    (tmp_path / "lost+found").mkdir()
+    (tmp_path / "photo.jpg").touch()
+    monkeypatch.setattr("os.access", lambda path, _: path.name != "lost+found")  # Modes do not stop root.
+
+    assert not run_batch(files_in([str(tmp_path)], {".jpg"}), tmp_path / "out", lambda *_: {}, ())
+    rows = [(row["result"], row["error"]) for row in summary(tmp_path / "out")]
+    assert rows == [("", "the folder may not be read"), ("photo", "")]
 
 
 def test_no_result_overwrites_another_and_results_are_not_taken_for_photos(examples, tmp_path):
