@@ -16,10 +16,12 @@ from model.shape.head import HeadModel, load_head_model
 from model.shape.reconstruct.marks import detector_errors, fitted_landmarks
 from model.shape.reconstruct.picture import Picture
 from model.shape.reconstruct.pins import add_pins, check_pins, default_pose, pin_error_mm, posed_by_pins
+from model.shape.reconstruct.prior import Prior, identity_prior
 from model.shape.reconstruct.refine import Observation, follow_landmarks, refine
 from model.shape.reconstruct.result import Evidence, FittedView, Reconstruction, View
 from model.shape.reconstruct.shading import usual_colouring
 from model.shape.reconstruct.sighting import steady_landmarks
+from model.shape.reconstruct.solver import Beliefs
 from model.shape.reconstruct.warnings import photo_warnings, pin_warnings
 from model.weights import Model
 
@@ -40,14 +42,14 @@ def reconstruct(views: Sequence[View], model: Model, head: HeadModel | None = No
         check_pins(view.pins, view.photo, head)
     seen = {index: steady_landmarks(views[index].photo, face) for index, face in faces.items()}
     starts = [_start(view.photo, seen.get(index), head) for index, view in enumerate(views)]
-    known_focal, errors = _known_focal(views), detector_errors()
-    mean_faces = follow_landmarks(starts, seen, known_focal, errors, mean_face=True)
-    fits = follow_landmarks(mean_faces, seen, known_focal, errors)
+    beliefs, errors = _beliefs(views, head), detector_errors()
+    mean_faces = follow_landmarks(starts, seen, replace(beliefs, identity=Prior.mean_face(head)), errors)
+    fits = follow_landmarks(mean_faces, seen, beliefs, errors)
     observations = {
         index: Observation(seen[index], _picture(views[index].photo, face, fits[index], model))
         for index, face in faces.items()
     }
-    refined = refine(fits, observations, known_focal, errors, usual_colouring())
+    refined = refine(fits, observations, beliefs, errors, usual_colouring())
     evidence = Evidence(
         equations=refined.evidence,
         fits=tuple(refined.fits),
@@ -65,12 +67,16 @@ def refit(reconstruction: Reconstruction, views: Sequence[View]) -> Reconstructi
         raise ValueError(f"expected {len(reconstruction.views)} views, got {len(views)}")
     for view in views:
         check_pins(view.pins, view.photo, reconstruction.head)
-    return _pinned(views, reconstruction.evidence)
+    evidence = reconstruction.evidence
+    # A view without a face keeps the pose that it was last given, until its pins settle another.
+    shown = (replace(each.fit, identity=evidence.fits[0].identity) for each in reconstruction.views)
+    fits = tuple(old if view.face else new for view, old, new in zip(views, evidence.fits, shown, strict=True))
+    return _pinned(views, replace(evidence, fits=fits))
 
 
-def _known_focal(views: Sequence[View]) -> list[bool]:
+def _beliefs(views: Sequence[View], head: HeadModel) -> Beliefs:
     """Pins alone are too few to measure perspective."""
-    return [view.photo.focal_px is not None or view.face is None for view in views]
+    return Beliefs(identity_prior(head), [view.photo.focal_px is not None or view.face is None for view in views])
 
 
 def _start(photo: Photo, landmarks: np.ndarray | None, head: HeadModel) -> HeadFit:
@@ -96,7 +102,7 @@ def _pinned(views: Sequence[View], evidence: Evidence) -> Reconstruction:
         equations = evidence.equations.moved_to(fits)
         for index in pinned:
             add_pins(equations, index, views[index].pins)
-        fits = equations.solve(_known_focal(views))
+        fits = equations.solve(_beliefs(views, fits[0].head))
     fitted = tuple(
         _described(view, index, fits[index], posed[index] is not None, evidence) for index, view in enumerate(views)
     )

@@ -39,6 +39,7 @@ CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 class Chart:
     """The face's part of the texture."""
 
+    corner: np.ndarray  # (2,) its least u and v; rows run with v
     texels: Hits  # (H, W)
     cells: Hits  # (H / CELL, W / CELL), at their middles
     points: Points  # the cells', flattened
@@ -57,7 +58,7 @@ def chart_of(head: HeadModel) -> Chart:
 
     middles = grid(CELL)
     points = Points.on(head, middles.triangle.ravel(), middles.barycentric.reshape(-1, 3))
-    return Chart(grid(1), middles, points, middles.found & on_face[middles.triangle])
+    return Chart(low, grid(1), middles, points, middles.found & on_face[middles.triangle])
 
 
 def skin_pattern(picture: Picture) -> np.ndarray:
@@ -75,13 +76,18 @@ class Unwrapped:
     pixels: np.ndarray  # (H, W, 2) where each texel lies in the photo
 
 
-def unwrap(picture: Picture, pattern: np.ndarray, fit: HeadFit, caster: RayCaster) -> Unwrapped:
+def seen_texels(fit: HeadFit, caster: RayCaster) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the chart's cells a view sees well, and the same for its texels, with soft edges."""
     chart, vertices, triangles = chart_of(fit.head), fit.vertices(), fit.head.triangles
-    pixels = chart.texels.interpolate(fit.camera.project(vertices), triangles)
     points = np.where(chart.cells.found[..., None], chart.cells.interpolate(vertices, triangles), fit.translation)
     normals = normalise(chart.cells.interpolate(vertex_normals(vertices, triangles), triangles))
     seen = chart.usable & in_sight(caster, points) & (-np.sum(normals * normalise(points), axis=-1) > MIN_FACING)
-    cover = cv2.resize(seen.astype(np.float32), pixels.shape[1::-1])
+    return seen, cv2.resize(seen.astype(np.float32), None, fx=CELL, fy=CELL)
+
+
+def unwrap(picture: Picture, pattern: np.ndarray, fit: HeadFit, caster: RayCaster) -> Unwrapped:
+    pixels = chart_of(fit.head).texels.interpolate(fit.camera.project(fit.vertices()), fit.head.triangles)
+    seen, cover = seen_texels(fit, caster)
     return Unwrapped(picture.read(pattern, pixels) * cover, seen, pixels)
 
 
@@ -120,7 +126,7 @@ def _peaks(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From (S, S, N) correlations: which cells match, their (n, 2) shifts, and (n, 2, 2) roots of their sharpness."""
     side = len(scores)
     down, across = np.divmod(scores.reshape(side * side, -1).argmax(axis=0), side)
-    best, steps = scores.max(axis=(0, 1)), np.arange(side)[:, None]
+    best = scores.max(axis=(0, 1))
     summits = scores == maximum_filter(scores, (3, 3, 1))
     rival = np.where(summits & (scores < best), scores, 0).max(axis=(0, 1))
     inside = (np.minimum(down, across) > 0) & (np.maximum(down, across) < side - 1)

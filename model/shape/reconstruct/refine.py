@@ -11,7 +11,8 @@ from model.shape.reconstruct.marks import DetectorErrors, add_landmarks
 from model.shape.reconstruct.matching import Matches, match, skin_pattern, unwrap, view_pairs
 from model.shape.reconstruct.picture import Picture
 from model.shape.reconstruct.shading import Colouring, Shading
-from model.shape.reconstruct.solver import Equations
+from model.shape.reconstruct.silhouette import add_silhouette, edge_colours
+from model.shape.reconstruct.solver import Beliefs, Equations
 
 LANDMARK_STEPS = 3
 # At each step, how far matches between views are sought: steps each way, and texels in a step. None keeps the last.
@@ -35,32 +36,29 @@ class Refined:
 def follow_landmarks(
     fits: Sequence[HeadFit],
     seen: dict[int, np.ndarray],
-    known_focal: Sequence[bool],
+    beliefs: Beliefs,
     errors: DetectorErrors,
-    *,
-    mean_face: bool = False,
 ) -> list[HeadFit]:
-    """By the landmarks alone. With `mean_face`, only poses and expressions move."""
+    """By the landmarks alone."""
     for _ in range(LANDMARK_STEPS):
         equations = Equations(fits)
         for view, landmarks in seen.items():
             add_landmarks(equations, view, landmarks, errors)
-        if mean_face:
-            equations.hold_identity()
-        fits = equations.solve(known_focal)
+        fits = equations.solve(beliefs)
     return list(fits)
 
 
 def refine(
     fits: Sequence[HeadFit],
     observations: dict[int, Observation],
-    known_focal: Sequence[bool],
+    beliefs: Beliefs,
     errors: DetectorErrors,
     colouring: Colouring,
 ) -> Refined:
     """Views that have no observation keep their pose."""
     head = fits[0].head
     shadings = {view: Shading(each.picture, colouring) for view, each in observations.items()}
+    colours = {view: edge_colours(each.picture) for view, each in observations.items()}
     pairs = view_pairs({view: fits[view] for view in observations})
     patterns = {view: skin_pattern(observations[view].picture) for view in set().union(*pairs)}
     matches: list[Matches] = []
@@ -69,6 +67,7 @@ def refine(
         casters = {view: RayCaster(fits[view].vertices(), head.triangles) for view in observations}
         for view, each in observations.items():
             add_landmarks(equations, view, each.landmarks, errors)
+            add_silhouette(equations, view, each.picture, colours[view], casters[view])
             if shadings[view].look(fits[view], casters[view]):
                 shadings[view].add_to(equations, view)
         if search:
@@ -79,5 +78,5 @@ def refine(
             matches = [each for each in found if each]
         for each in matches:
             each.add_to(equations)
-        fits = equations.solve(known_focal)
+        fits = equations.solve(beliefs)
     return Refined(list(fits), equations, shadings, matches)

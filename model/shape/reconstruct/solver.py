@@ -13,15 +13,14 @@ import numpy as np
 
 from model.shape.fit import USUAL_DISTANCE_MM, HeadFit, solve_bounded
 from model.shape.head import HeadModel
+from model.shape.reconstruct.prior import Prior
 
 POSE_COUNT = 7
 ZOOM = 6  # its place among them
 POSE_DAMPING = (4.0, 4.0, 4.0, 1e-4, 1e-4, 1e-4)  # per radian² and mm²: holds what too few pins leave open
 DISTANCE_DEVIATION = 0.4  # of the logarithm, where the focal length is unknown
 KNOWN_FOCAL_DEVIATION = 1e-3
-IMMOVABLE = 1e12
 MAX_ZOOM = 0.5  # in one step
-IDENTITY_DEVIATION = 1.0
 # Most of a face's muscles rest, so an expression's prior is narrow until the photo shows that it is in use.
 RESTING_DEVIATION, ACTIVE_SHARE = 0.06, 0.8
 SIDES_CORRELATION = 0.9
@@ -96,6 +95,12 @@ def _expression_correlation(names: tuple[str, ...]) -> np.ndarray:
     return SIDES_CORRELATION * (actions[:, None] == actions) + (1 - SIDES_CORRELATION) * np.eye(len(names))
 
 
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    identity: Prior
+    known_focal: Sequence[bool]  # for each view
+
+
 class Equations:
     """What the evidence asks of a step from `fits`, as normal equations."""
 
@@ -128,9 +133,6 @@ class Equations:
         self.curvature[np.ix_(columns, columns)] += rows.T @ rows
         self.pull[columns] += rows.T @ misses.astype(rows.dtype)
 
-    def hold_identity(self) -> None:
-        self.curvature[np.diag_indices(self.shared)] += IMMOVABLE
-
     def moved_to(self, fits: Sequence[HeadFit]) -> "Equations":
         """The same evidence about a step from other fits, without another look at the photos."""
         steps = [fits[0].identity - self.fits[0].identity]
@@ -143,14 +145,15 @@ class Equations:
         moved.curvature, moved.pull = self.curvature.copy(), self.pull - self.curvature @ np.concatenate(steps)
         return moved
 
-    def with_priors(self, known_focal: Sequence[bool]) -> tuple[np.ndarray, np.ndarray]:
+    def with_priors(self, beliefs: Beliefs) -> tuple[np.ndarray, np.ndarray]:
         """A and b of x'Ax/2 − b'x, where x holds the new coefficients and the steps in pose."""
         fits = self.fits
         current = np.concatenate([fits[0].identity, *(np.r_[np.zeros(POSE_COUNT), fit.expression] for fit in fits)])
         curvature, target = self.curvature.copy(), self.pull + self.curvature @ current
-        curvature[np.diag_indices(self.shared)] += IDENTITY_DEVIATION**-2
+        curvature[: self.shared, : self.shared] += beliefs.identity.precision
+        target[: self.shared] += beliefs.identity.precision @ beliefs.identity.mean
         correlation = _expression_correlation(fits[0].head.expression_names)
-        for view, (fit, known) in enumerate(zip(fits, known_focal, strict=True)):
+        for view, (fit, known) in enumerate(zip(fits, beliefs.known_focal, strict=True)):
             pose, expression = np.split(self.columns(view)[self.shared :], [POSE_COUNT])
             zoom_weight = (KNOWN_FOCAL_DEVIATION if known else DISTANCE_DEVIATION) ** -2
             curvature[pose, pose] += (*POSE_DAMPING, zoom_weight)
@@ -160,9 +163,9 @@ class Equations:
             curvature[np.ix_(expression, expression)] += np.linalg.inv(correlation * np.outer(deviation, deviation))
         return curvature, target
 
-    def solve(self, known_focal: Sequence[bool]) -> list[HeadFit]:
+    def solve(self, beliefs: Beliefs) -> list[HeadFit]:
         """The fits after the step."""
-        curvature, target = self.with_priors(known_focal)
+        curvature, target = self.with_priors(beliefs)
         bounded = np.r_[np.zeros(self.shared, bool), np.tile(np.arange(self.own) >= POSE_COUNT, len(self.fits))]
         free, coupling = ~bounded, curvature[~bounded][:, bounded]
         # The free parameters follow the expressions linearly, which leaves a small bounded problem.
