@@ -17,6 +17,8 @@ from model.shape.portrait_meshes import as_photographed, head_mesh, motion
 from model.shape.portrait_report import overview, portrait_report
 from model.shape.texture.skin import SKIN_TEXTURES, Skin
 
+RELIEF_SPAN_MM = 10  # from black to white
+
 
 def write_head(portrait: Portrait, skin: Skin, folder: Path, maps: bool = True, obj: bool = True) -> dict[str, Any]:
     """Returns the report. Each file is written whole and report.json comes last, so a folder with it is complete."""
@@ -39,9 +41,10 @@ def write_head(portrait: Portrait, skin: Skin, folder: Path, maps: bool = True, 
 def write_textures(portrait: Portrait, skin: Skin, folder: Path) -> None:
     """The albedo in sRGB; the rest as linear 16-bit grey, in which white is 1."""
     skin.albedo.save(folder / "albedo.png")
-    for name in SKIN_TEXTURES if portrait.has_colour else ("seen",):
+    maps = {name: getattr(skin, name) for name in (SKIN_TEXTURES if portrait.has_colour else ("seen",))}
+    for name, values in (maps | {"relief": 0.5 + portrait.relief / RELIEF_SPAN_MM}).items():
         write_image(
-            np.rint(getattr(skin, name).astype(np.float32).clip(0, 1) * WHITE_16).astype(np.uint16),
+            np.rint(values.astype(np.float32).clip(0, 1) * WHITE_16).astype(np.uint16),
             folder / f"{name}.png",
         )
 

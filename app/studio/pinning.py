@@ -18,6 +18,7 @@ from model.shape.reconstruct.result import FittedView
 
 GRID = 4096  # Lines are sent as whole numbers of this many to a side.
 LIFT_MM = 1.0
+SNAP = 0.02  # of the picture's width
 
 
 class PinChange(BaseModel, frozen=True):
@@ -36,7 +37,7 @@ def changed(portrait: Portrait, index: int, change: PinChange) -> Portrait:
         raise InputError("that pin is no longer there")
     match change.action:
         case "add":
-            pins.append(pin_at(portrait.reconstruction, index, x, y))
+            pins.append(pin_at(portrait.reconstruction, index, *_on_head(fitted, x, y, SNAP * (box[2] - box[0]))))
         case "move":
             pins[change.pin] = replace(pins[change.pin], pixel=(x, y))
         case "remove":
@@ -46,6 +47,15 @@ def changed(portrait: Portrait, index: int, change: PinChange) -> Portrait:
         case "turn":
             portrait, pins = _turned(portrait, index, change.yaw_deg), []
     return portrait.with_pins(index, pins)
+
+
+def _on_head(fitted: FittedView, x: float, y: float, reach_px: float) -> tuple[float, float]:
+    """The nearest pixel that shows the head: in a profile, the points worth pinning lie on its very edge."""
+    steps = np.linspace(-reach_px, reach_px, 11)
+    offsets = np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2)
+    pixels = (offsets[np.argsort(np.linalg.norm(offsets, axis=1))] + (x, y)).clip(0, fitted.view.photo.size)
+    found = RayCaster(fitted.fit.vertices(), fitted.fit.head.triangles).view(fitted.fit.camera, pixels).found
+    return tuple(pixels[found.argmax()].tolist())
 
 
 def _turned(portrait: Portrait, index: int, yaw_deg: float) -> Portrait:

@@ -8,6 +8,8 @@ import numpy as np
 
 from model.shape.portrait_options import PortraitOptions
 from model.shape.reconstruct.build import refit
+from model.shape.reconstruct.hair import depth_surface
+from model.shape.reconstruct.relief import relief_map
 from model.shape.reconstruct.result import DepthSurface, Pin, Reconstruction
 from model.shape.texture.delight import Delit, delight
 from model.shape.texture.fuse import fuse_skin
@@ -15,6 +17,7 @@ from model.shape.texture.skin import Skin
 from model.shape.tracking.curves import Performance
 from model.weights import Model
 
+RELIEF_SIDE = 512
 NO_COLOUR = "No photo has colour, so the head has no melanin, haemoglobin or gloss maps."
 
 
@@ -32,10 +35,10 @@ class Portrait:
 
     @property
     def used(self) -> list[int]:
-        """The views that have a pose, from the most frontal on."""
+        """The views that have a pose: those with a face first, from the most frontal on."""
         views = self.reconstruction.views
         posed = [index for index, view in enumerate(views) if view.used]
-        return sorted(posed, key=lambda index: -views[index].fit.rotation[2, 2])
+        return sorted(posed, key=lambda index: (not views[index].view.face, -views[index].fit.rotation[2, 2]))
 
     @property
     def main_view(self) -> int:
@@ -56,13 +59,14 @@ class Portrait:
         return fuse_skin(views, self.options.texture_px)
 
     @cached_property
-    def relief(self) -> np.ndarray | None:
+    def relief(self) -> np.ndarray:
         """Millimetres along the normal, in UV space."""
-        return None
+        return relief_map(self.reconstruction, self.model, min(RELIEF_SIDE, self.options.texture_px))
 
     @cached_property
     def hair(self) -> DepthSurface | None:
-        return None
+        sheet = depth_surface(self.reconstruction, self.main_view) if self.options.hair else None
+        return sheet if sheet and len(sheet.triangles) else None
 
     def delit(self, index: int) -> Delit:
         fitted = self.reconstruction.views[index]

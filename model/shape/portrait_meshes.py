@@ -4,11 +4,15 @@ from functools import lru_cache
 
 import numpy as np
 
+from model.photo import to_srgb
+from model.result import box_size, fitted_size
 from model.shape.head import HeadModel
 from model.shape.mesh import Mesh, Motion
 from model.shape.portrait import Portrait
 from model.shape.raycast import vertex_normals
+from model.shape.reconstruct.result import DepthSurface
 from model.shape.texture.atlas import texture_uv, uv_sources
+from model.shape.texture.bumps import normal_map, tangents, uv_derivatives
 from model.shape.texture.features import lining_shade
 from model.shape.texture.skin import Skin
 from model.shape.tracking.curves import Performance
@@ -20,22 +24,40 @@ def head_mesh(portrait: Portrait, skin: Skin, *, neutral: bool, targets: bool = 
     """The head with no expression, or with that of its main view."""
     fitted, head = portrait.reconstruction, portrait.reconstruction.head
     vertices = fitted.neutral() if neutral else fitted.vertices(portrait.main_view)
-    source = uv_sources(head)
+    source, normals = uv_sources(head), vertex_normals(vertices, head.triangles)
+    derivatives = uv_derivatives(head, vertices)
     return Mesh(
         name="head",
         vertices=vertices[source] * METRES_PER_MM,
         triangles=head.triangle_uv,
-        normals=vertex_normals(vertices, head.triangles)[source],
+        normals=normals[source],
         uv=texture_uv(head),
         texture=skin.albedo.pixels,
         roughness=skin.roughness(),
+        bumps=normal_map(head, portrait.relief, derivatives, normals),
+        tangents=tangents(derivatives, normals)[source],
         shade=lining_shade(head)[source],
         targets=_targets(head) if targets else {},
     )
 
 
 def as_photographed(portrait: Portrait, skin: Skin, targets: bool = True) -> list[Mesh]:
-    return [head_mesh(portrait, skin, neutral=False, targets=targets)]
+    head = head_mesh(portrait, skin, neutral=False, targets=targets)
+    return [head] if portrait.hair is None else [head, _hair_mesh(portrait, portrait.hair)]
+
+
+def _hair_mesh(portrait: Portrait, sheet: DepthSurface) -> Mesh:
+    """Its texture keeps the photo's shadows, but has the exposure of the de-lit head."""
+    photo, size = portrait.reconstruction.views[portrait.main_view].view.photo, box_size(sheet.box)
+    picture = photo.linear(sheet.box, fitted_size(size, portrait.options.texture_px))
+    return Mesh(
+        name="hair",
+        vertices=sheet.vertices * METRES_PER_MM,
+        triangles=sheet.triangles,
+        normals=vertex_normals(sheet.vertices, sheet.triangles),
+        uv=(sheet.pixels - sheet.box[:2]) / size * (1, -1) + (0, 1),
+        texture=to_srgb(picture / portrait.delit(portrait.main_view).shading),
+    )
 
 
 def motion(performance: Performance) -> Motion:

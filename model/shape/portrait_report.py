@@ -27,14 +27,14 @@ KEY_LIGHT, AMBIENT, CLAY = normalise(np.array([-0.35, 0.45, 1])), 0.15, 0.5
 
 def portrait_report(portrait: Portrait) -> dict[str, Any]:
     fitted, moving = portrait.reconstruction, portrait.performance
-    used = [fitted.views[index] for index in portrait.used]
+    faces = [view for view in fitted.views if view.used and view.view.face]  # A few pins can always be met.
     return {
         "format": PORTRAIT_FORMAT,
         "method": portrait.options.method,
         "model": portrait.model.name,
         "unit": "metre",
-        "error_mm": _listed(np.mean([view.error_mm for view in used])),
-        "mean_face_error_mm": _listed(np.mean([view.mean_face_error_mm for view in used])),
+        "error_mm": _listed(np.mean([view.error_mm for view in faces])),
+        "mean_face_error_mm": _listed(np.mean([view.mean_face_error_mm for view in faces])),
         "main_view": portrait.main_view,
         "views": [_view_report(view, zoom) for view, zoom in zip(fitted.views, portrait.zooms, strict=True)],
         "video": moving and {"frames": len(moving.tracked), "tracked_frames": int(moving.tracked.sum())},

@@ -9,6 +9,7 @@ from model.decompose import solve_maps
 from model.face.crop import face_box
 from model.face.find import Face
 from model.face.mask import person_map
+from model.face.regions import face_parts
 from model.guess import guess_face
 from model.photo import Box, Photo
 from model.result import box_size, fitted_size
@@ -33,8 +34,8 @@ class Delit:
     colour: np.ndarray  # (h, w, 4) float16: linear albedo, and the share that is bare skin
     pigments: np.ndarray  # (h, w, 3) float16: melanin, haemoglobin, and specular over diffuse shading
     surely_skin: np.ndarray  # smaller, from 0 to 1
-    surely_person: np.ndarray
-    light: np.ndarray  # (3,) the photo's linear colour for an albedo of 1, on typical skin
+    surely_person: np.ndarray  # less the open mouth, whose teeth must not land on the lips
+    shading: float  # the skin's median
     has_colour: bool  # without it, the pigments mean nothing
 
 
@@ -50,19 +51,21 @@ def delight(fitted: FittedView, model: Model, texture_side: int) -> Delit:
     typical = np.median(diffuse[skin >= skin.max() / 2][::7])
     shading = filled(diffuse[..., None], skin, SHADING_SIDE).clip(*np.multiply(SHADING_RANGE, typical))
     sheen = filled(maps["specular"][..., None], skin, SHADING_SIDE) / shading
-    albedo = crop.linear() / cv2.resize((shading * guess.scene.cast).astype(np.float32), size)
+    # The camera's white balance stands off the skin: any error in the estimated cast would turn grey hair blue.
+    albedo = crop.linear() / cv2.resize(shading.astype(np.float32), size)[..., None]
     albedo = np.maximum(albedo - cv2.resize(sheen.astype(np.float32), size)[..., None], (1 - MAX_SHEEN) * albedo)
     if photo.has_colour:
         albedo = mixed(maps["albedo"], albedo, skin)
     gloss = (maps["specular"] / diffuse).clip(0, MAX_GLOSS)
-    person = person_map(photo, box, fitted_size(size, OUTLINE_SIDE))
+    small = fitted_size(size, OUTLINE_SIDE)
+    person = cv2.erode(ramp(person_map(photo, box, small), *SURE), MARGIN)
     return Delit(
         box,
         np.dstack([albedo, skin]).astype(np.float16),
         np.dstack([maps["melanin"], maps["haemoglobin"], gloss]).astype(np.float16),
-        cv2.erode(ramp(cv2.resize(skin, person.shape[::-1], interpolation=cv2.INTER_AREA), *SURE), MARGIN),
-        cv2.erode(ramp(person, *SURE), MARGIN),
-        typical * guess.scene.cast,
+        cv2.erode(ramp(cv2.resize(skin, small, interpolation=cv2.INTER_AREA), *SURE), MARGIN),
+        person * ~face_parts(face, box, small).mouth,
+        float(typical),
         photo.has_colour,
     )
 

@@ -17,6 +17,7 @@ PUPIL_MM, IRIS_MM, EDGE_MM = 2.0, 5.9, 0.35
 LIMBUS_MM, LIMBUS_SHADE = 1.2, 0.5  # the darker ring at the iris's rim
 IRIS_PERCENTILES = (20, 50)  # by brightness: above lashes and pupil, below sclera and glints
 MIN_IRIS_TEXELS = 12
+SCLERA_DIMMING = (0.5, 1)  # toward what the photos show, under the lids' shadow
 
 
 def paint_features(texture: np.ndarray, fused: np.ndarray, seen: np.ndarray, head: HeadModel, atlas: Atlas) -> None:
@@ -25,8 +26,10 @@ def paint_features(texture: np.ndarray, fused: np.ndarray, seen: np.ndarray, hea
     radius = atlas.spread(from_pupil_mm(head))[eyes][:, None]
     on_iris = (radius[:, 0] > PUPIL_MM) & (radius[:, 0] < IRIS_MM - LIMBUS_MM) & (seen[eyes] > 0.5)
     iris = _iris_colour(fused[eyes][on_iris, :3]) * (1 - LIMBUS_SHADE * ramp(radius, IRIS_MM - LIMBUS_MM, IRIS_MM))
+    whites = fused[eyes][(radius[:, 0] > IRIS_MM) & (seen[eyes] > 0.5), 1]
+    dimming = np.clip(np.percentile(whites, 90) / SCLERA[1], *SCLERA_DIMMING) if len(whites) else 1
     eye = np.array(PUPIL)
-    for start_mm, colour in ((PUPIL_MM, iris), (IRIS_MM, np.array(SCLERA))):
+    for start_mm, colour in ((PUPIL_MM, iris), (IRIS_MM, dimming * np.array(SCLERA))):
         eye = eye + ramp(radius, start_mm - EDGE_MM, start_mm + EDGE_MM) * (colour - eye)
     texture[eyes, :3], texture[eyes, 3] = eye, 0
     for part, flat in COLOURS.items():

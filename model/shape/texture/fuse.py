@@ -7,7 +7,7 @@ import numpy as np
 
 from model.photo import Photo, to_srgb
 from model.shape.fit import HeadFit
-from model.shape.head import HeadModel
+from model.shape.head import HeadModel, Part
 from model.shape.texture.atlas import atlas
 from model.shape.texture.delight import Delit
 from model.shape.texture.features import paint_features
@@ -19,6 +19,8 @@ COVERED_WEIGHT = 0.2  # A hand or a lock of hair in one view gives way to skin i
 LEVEL_SIDE = 128
 MIN_OVERLAP = 50  # texels at LEVEL_SIDE
 FILL_SIDE = 128
+BROWS_END_MM = (25, 35)
+HAIR_PERCENTILE, HAIR_CONTRAST = 25, 3  # Hair may be so many times as bright as its darker parts, or as bright as skin.
 MIRROR_RAMP = (0.35, 0.6)  # A texel gives way to its mirror image when it is seen only this sharply by comparison.
 
 
@@ -70,16 +72,33 @@ def fuse_skin(views: Sequence[tuple[HeadFit, Delit]], side: int) -> Skin:
         colour.add(view.colour, view.seen, preference * (COVERED_WEIGHT + bare), bare)
         pigments.add(view.pigments, view.seen * bare, preference, bare)
 
-    colour.drop_glimpses()
-    pigments.drop_glimpses()
+    eyes_seen, tiles = colour.seen.copy(), layout.shows(Part.LEFT_EYE, Part.RIGHT_EYE, Part.TEETH, Part.TONGUE)
+    for blend in (colour, pigments):
+        blend.seen[tiles] = 0  # They are painted.
+        blend.drop_glimpses()
+    _dull_hair(colour, head)
     plain = pigments.seen * (1 - layout.spread(head.masks["lips"]))
     painted = colour.completed(_colour_fill(colour, plain, head))
-    paint_features(painted, colour.mean, colour.seen, head, layout)
+    paint_features(painted, colour.mean, eyes_seen, head, layout)
     planes = *cv2.split(pigments.completed(_symmetric_fill(pigments.mean, plain))), painted[..., 3] * has_colour
     return Skin(
         Photo(to_srgb(cv2.cvtColor(painted, cv2.COLOR_RGBA2RGB))),
         *(values.astype(np.float16) for values in (*planes, colour.seen)),
     )
+
+
+def _dull_hair(colour: Blend, head: HeadModel) -> None:
+    """Takes the shine off dark hair, for which the decomposition has no model: it would show as a white patch."""
+    above_brows = atlas(head, len(colour.seen)).spread(ramp(head.mean[:, 1], *BROWS_END_MM))
+    green, bare = colour.mean[..., 1], colour.mean[..., 3]
+    sample = np.s_[::4, ::4]
+    well_seen = colour.seen[sample] > 0.5
+    hair = green[sample][well_seen & (bare[sample] < 0.2) & (above_brows[sample] > 0.5)]
+    skin = green[sample][well_seen & (bare[sample] > 0.8)]
+    if len(hair) and len(skin):
+        brightest = max(np.median(skin), HAIR_CONTRAST * np.percentile(hair, HAIR_PERCENTILE))
+        excess = (1 - brightest / (green + 1e-6)).clip(0) * above_brows * ramp(bare, 1, 0.8)
+        colour.mean[..., :3] *= (1 - excess)[..., None]
 
 
 def _colour_fill(colour: Blend, plain: np.ndarray, head: HeadModel) -> np.ndarray:
@@ -90,7 +109,7 @@ def _colour_fill(colour: Blend, plain: np.ndarray, head: HeadModel) -> np.ndarra
     on_scalp = colour.seen * atlas(head, len(plain)).spread(hair > 0.99)
     small = atlas(head, FILL_SIDE)
     if on_scalp.any():
-        darkness = 1 / (colour.mean[..., 1] + 0.01) ** 2  # What is bright on hair is mostly shine or background.
+        darkness = 1 / (colour.mean[..., 1] + 0.01)  # What is bright on hair is mostly shine or background.
         on_scalp *= darkness / np.max(darkness * on_scalp)
         scalp = filled(small.spread(hair[:, None]), small.spread(np.ones_like(hair)), FILL_SIDE)[..., 0]
         fill = mixed(_symmetric_fill(colour.mean, on_scalp), fill, scalp)

@@ -41,7 +41,7 @@ def view(yaw_deg, gain=1.0, has_colour=True):
     colour = np.dstack([np.where(hits.found[..., None], level[..., None] * COLOUR, (0, 0, 1)), on_head])
     pigments = np.dstack([0.1 * level, 0.03 * on_head, 0.03 * on_head])
     inside = cv2.erode(on_head, MARGIN)
-    return fit, Delit((0, 0, PHOTO_PX, PHOTO_PX), colour, pigments, inside, inside, np.ones(3), has_colour)
+    return fit, Delit((0, 0, PHOTO_PX, PHOTO_PX), colour, pigments, inside, inside, 1.0, has_colour)
 
 
 @pytest.fixture(scope="module")
