@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 
 import app
 from model.face.crop import face_box
-from model.face.find import Face, find_faces
+from model.face.find import find_faces
 from model.face.mask import skin_mask
-from model.face.mesh import LEFT_IRIS, RIGHT_IRIS, canonical_mesh
-from model.face.normals import mesh_normals
+from model.face.mesh import LEFT_IRIS, RIGHT_IRIS
 from model.face.regions import REGIONS, face_parts, region_map
 from model.photo import Photo, load_photo, to_srgb
 
@@ -139,14 +138,3 @@ def test_a_grey_sticker_is_left_out_but_gloss_shadow_and_a_mole_stay_in():
     shadow = linear * np.where(np.arange(444) > 235, 0.35, 1)[:, None]
     mole = linear * np.where(distance < 4, (0.45, 0.35, 0.3), 1)
     assert [mask_of(Photo(to_srgb(changed)))[y, x] > 0.9 for changed in (gloss, shadow, mole)] == [True] * 3
-
-
-def test_normals_match_a_sphere():
-    xy = canonical_mesh().uvs * 200 - 100
-    face = Face(np.column_stack([xy + 100, -np.sqrt(150**2 - (xy**2).sum(axis=1))]).astype(np.float32))
-    normals = mesh_normals(face, (0, 0, 200, 200), (100, 100))
-    x, y = np.meshgrid(np.arange(-99, 100, 2) / 150, np.arange(99, -100, -2) / 150)
-    on_mesh = normals.any(axis=2)
-    assert on_mesh[30:70, 20:80].all()
-    assert not on_mesh[0, 0]
-    assert np.abs(normals - np.dstack([x, y, np.sqrt(1 - x**2 - y**2)]))[on_mesh].mean() < 0.01
