@@ -1,6 +1,7 @@
 """Edit the skin in a photo: photo + decode(edited maps) − decode(maps)."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -107,5 +108,5 @@ def shrink(photo: Photo, result: Decomposition, side: int) -> tuple[Photo, Decom
     x0, y0, x1, y1 = np.rint(result.box * scale).astype(int).tolist()
     x0, y0 = min(x0, width - 1), min(y0, height - 1)
     box = x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)
-    maps = {name: resampled(getattr(result, name), box_size(box)).astype(np.float16) for name in MAPS}
+    maps: dict[str, Any] = {name: resampled(getattr(result, name), box_size(box)).astype(np.float16) for name in MAPS}
     return Photo(photo.srgb_u8(size=(width, height))), replace(result, box=box, **maps)
