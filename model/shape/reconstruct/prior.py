@@ -1,12 +1,15 @@
 """What is believed of a head before its photos are seen."""
 
+import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
+from model.assets import ASSETS
 from model.shape.head import HeadModel, Part
 
+PEOPLE_FILE = ASSETS / "shape" / "people.npz"
 IMMOVABLE = 1e10
 UNSEEN_MM = 0.7  # how far, as a root mean square, scalp, ears and neck may stray at the cost of one deviation
 
@@ -33,5 +36,17 @@ def steadiness(head: HeadModel) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def identity_prior(head: HeadModel) -> Prior:
+    """For the modes that ship, what was measured on real people. Any other model is taken at its word."""
+    with np.load(PEOPLE_FILE) as people:
+        if int(people["modes_crc"]) == modes_crc(head):
+            return Prior(people["mean"], np.linalg.inv(people["covariance"]) + steadiness(head))
+    return own_prior(head)
+
+
+def own_prior(head: HeadModel) -> Prior:
     count = len(head.identity)
     return Prior(np.zeros(count), np.eye(count) + steadiness(head))
+
+
+def modes_crc(head: HeadModel) -> int:
+    return zlib.crc32(head.identity.tobytes(), zlib.crc32(head.mean.tobytes()))

@@ -33,7 +33,8 @@ OUTLIER_DEVIATIONS = 2.5
 HARMONIC_NORMS = np.sqrt(np.array([1, 3, 3, 3, 15, 15, 5 / 4, 15, 15 / 4]) / (4 * np.pi))
 COSINE_LOBE = np.pi * np.repeat([1, 2 / 3, 1 / 4], [1, 3, 5])
 MIN_POINTS = 100
-INFLATION = 1.5
+INFLATION = 1.5  # errors of the model of light are not independent
+MOTTLED_POWER = 1.7  # and they grow faster than the mottling that is seen
 CALM = (0.3, 0.3)  # the least that a photo's fine and broad colouring are believed to be, in usual deviations
 GRADIENT = 1.0
 
@@ -143,9 +144,9 @@ class Shading:
         by_light = np.hstack([by_lamp, (self.lobes @ self.lamps).T]) / brightness[:, None]
         return brightness, self.values[:, 0] - np.log(brightness), by_light
 
-    def _noise(self, brightness: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _noise(self, brightness: np.ndarray, doubt: float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each point's weight, the weighted modes of colouring and contrast, and their curvature's Cholesky factor."""
-        weight = self.weight * self.trust[self.seen] / (self.colouring.spread[self.seen] * float(self.scales[0]))
+        weight = self.weight * self.trust[self.seen] / (self.colouring.spread[self.seen] * float(self.scales[0] * doubt))
         weight /= np.hypot(1, DIM * np.exp(-self.values[:, 0]))
         modes = np.column_stack(
             [self.colouring.modes[self.seen] * float(self.scales[1]), CONTRAST_DEVIATION * np.log(brightness)]
@@ -197,7 +198,7 @@ class Shading:
         moving = patches.points[self.seen].derivatives(fit, self.points, by_pixel @ projection_slopes(fit, self.points))
         slopes = in_order(fit, by_shape, np.zeros((len(by_shape), POSE_COUNT))) - moving[:, 0]
 
-        weight, modes, factor = self._noise(brightness)
+        weight, modes, factor = self._noise(brightness, (self.scales[0] / CALM[0]) ** (MOTTLED_POWER - 1))
         burning = np.r_[self.lamps, self.gloss] > 0
         gram = _without(np.column_stack([by_light[:, burning], slopes, misses]) * weight[:, None], modes, factor)
         count = int(burning.sum())
