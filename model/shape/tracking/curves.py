@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from model.errors import InputError
 from model.shape.fit import fit_landmarks, follow_landmarks
 from model.shape.head import LANDMARK_COUNT
 from model.shape.outline import OUTLINE, LandmarkModel, landmark_model
@@ -70,6 +71,8 @@ def performance(track: Track, keys: Sequence[FittedView], steady: bool = True) -
             curves[index] = np.hstack([turn, fit.translation, fit.error_mm, fit.expression])
 
     tracked = np.isfinite(curves[:, 0])
+    if not tracked.any():
+        raise InputError("the face in the video could not be followed: it must be clearly seen, from near the front")
     turns, shifts, distances, errors, expressions = np.split(curves[tracked], (4, 6, 7, 8), axis=1)
     turns[1:] *= np.cumprod(np.where(np.sum(turns[1:] * turns[:-1], axis=1) < 0, -1, 1))[:, None]  # q and −q are one.
     if steady:
