@@ -30,6 +30,7 @@ class Optics(nn.Module):
             "illuminant": light,
             "sensitivity": curves,
             "table": tabulate(rgb_weights(light, curves)),
+            "standard_table": standard_table(camera),
             "light_colour": light_colour(light, curves),
         }
 

@@ -87,7 +87,7 @@ def guess_whole(photo: Photo, box: Box, model: Model, *, is_albedo: bool) -> Gue
         state[2] = blurred / (weight + 1e-3)
         state[3] = FRESNEL * np.exp(state[2])
     spread = np.zeros_like(state) + np.array(ALBEDO_SPREAD if is_albedo else SPREAD, np.float32)[:, None, None]
-    scene = Scene.daylight(0.0 if is_albedo else EXPOSURE_SPREAD)
+    scene = replace(Scene.daylight(0.0), colorimetric=True) if is_albedo else Scene.daylight(EXPOSURE_SPREAD)
     return with_pigments_levelled(Guess(observed, state, spread, mask, scene), model)
 
 

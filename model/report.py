@@ -112,6 +112,7 @@ def scene_of(report: dict[str, Any]) -> Scene:
         np.array(report["camera"]["components"], np.float32),
         np.array(light["colour"], np.float32),
         report["exposure"]["log_spread"],
+        colorimetric=report["mode"] == "albedo",
     )
 
 

@@ -23,6 +23,7 @@ class Scene:
     camera: np.ndarray  # principal components, in standard deviations
     cast: np.ndarray  # (3,) linear sRGB with luminance 1: the light's colour after white balance
     exposure_spread: float  # standard deviation of the log of the skin's mean shading
+    colorimetric: bool = False  # the picture holds colours as the eye sees them under D65, and no camera took it
 
     @classmethod
     def daylight(cls, exposure_spread: float) -> "Scene":
@@ -31,12 +32,13 @@ class Scene:
 
     def optics(self, model: Model) -> dict[str, np.ndarray]:
         """The spectra and the decoder's table, each with a batch axis; see model.graphs.Optics."""
-        return model.run(
+        optics = model.run(
             "optics",
             light_weights=np.array([self.light_weights], np.float32),
             temperature_k=np.array([self.temperature_k], np.float32),
             camera=np.array([self.camera], np.float32),
         )
+        return optics | {"table": optics["standard_table"]} if self.colorimetric else optics
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,13 +15,14 @@ from training.losses import Batch, masked_mean
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """Maps are (B, 1, H, W); the light's gain is (B, 3, 1, 1)."""
+    """Maps are (B, 1, H, W); the light's gain is (B, 3, 1, 1), and the gloss's (B, 1, 1, 1)."""
 
     log_melanin: Tensor
     log_haemoglobin: Tensor
     log_shadow: Tensor
     highlight: Tensor  # in the changed photo's units
     gain: Tensor
+    gloss: Tensor
 
     def salience(self) -> Tensor:
         """(B, 1, H, W), large where the change is unlike its own average, so that small ones can be sampled."""
@@ -90,6 +91,7 @@ def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
         log_shadow=strength(0.4, -1.3, -0.2) * shadow_shape(mask),
         highlight=skin_brightness * mask * highlights,
         gain=gain,
+        gloss=strength(0.6, -0.8, 0.4).exp(),
     )
 
 
@@ -100,7 +102,8 @@ def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor) -> B
     edited = albedo(table, melanin * change.log_melanin.exp(), haemoglobin * change.log_haemoglobin.exp())
     light = cast[..., None, None]
     body = (crop - light * state[:, 3:]).maximum(0.3 * crop)
-    crop = crop + mask * body * (edited / albedo(table, melanin, haemoglobin) - 1)
+    recoloured = body * edited / albedo(table, melanin, haemoglobin) + (crop - body) * change.gloss
+    crop = torch.lerp(crop, recoloured, mask)
     light = light * change.gain
     crop = crop * change.gain * change.log_shadow.exp() + change.highlight * light / luminance(light)
     return {"crop": crop.clamp(0, 1), "scene": (batch["scene"] * change.gain).clamp(0, 1)}
@@ -110,13 +113,13 @@ def with_occluders(batch: Batch, chance: float) -> Batch:
     """The batch with something in front of some faces: a plain or mottled thing of a colour that skin has not."""
     crop, mask = batch["crop"], batch["mask"]
     count = len(crop)
-    cover = sometimes(count, chance, crop) * (6 * patch(mask, 0.03, 0.2) - 2.5).clamp(0, 1)
+    cover = sometimes(count, chance, crop) * (6 * patch(mask, 0.03, 0.16) - 2.5).clamp(0, 1)
     skin = masked_mean(crop, mask)[..., None, None]
-    tint = uniform(count, 0, 1, crop) * torch.randn(count, 3, 1, 1, device=crop.device)
+    tint = uniform(count, 0, 1, crop) ** 2 * torch.randn(count, 3, 1, 1, device=crop.device)
     tint[:, :1] -= 0.7 * (tint[:, :1] - tint[:, 1:].mean(1, keepdim=True)).clamp(0, 1.2)
-    colour = luminance(skin) * (uniform(count, -2.5, 1, crop) + tint).exp()
+    colour = luminance(skin) * (uniform(count, -2.5, 1.3, crop) + tint).exp()
     thing = colour * (uniform(count, 0, 0.8, crop) ** 2 * smooth_noise(crop, 24)).exp()
-    hidden = {name: batch[name] * (1 - cover) for name in ("mask", "shading_weight") if name in batch}
+    hidden = {name: batch[name] * (1 - cover) for name in ("mask", "cues", "shading_weight") if name in batch}
     return batch | hidden | {"crop": torch.lerp(crop, thing.clamp(max=1), cover)}
 
 

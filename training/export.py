@@ -1,6 +1,7 @@
 """Write a model folder: configuration, half-precision weights, and the ONNX graphs that the CPU runs."""
 
 import logging
+import re
 import warnings
 import zlib
 from dataclasses import replace
@@ -24,7 +25,6 @@ HALF_FROM_VALUES = 2048  # smaller arrays, which include the physics' tables, ke
 
 
 def save_weights(encoder: nn.Module, config: ModelConfig, folder: Path) -> None:
-    """Write the weights, and a configuration whose name ends in their checksum."""
     weights = save(
         {
             name: (values.half() if values.ndim > 1 else values).cpu().contiguous()
@@ -33,7 +33,7 @@ def save_weights(encoder: nn.Module, config: ModelConfig, folder: Path) -> None:
     )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / WEIGHTS_FILE).write_bytes(weights)
-    replace(config, name=f"{config.name}-{zlib.crc32(weights):08x}").save(folder)
+    config.save(folder)
 
 
 def example_inputs(config: ModelConfig) -> dict[str, dict[str, Tensor]]:
@@ -68,8 +68,12 @@ def example_inputs(config: ModelConfig) -> dict[str, dict[str, Tensor]]:
 
 
 def export_onnx(folder: Path) -> None:
-    """Write the graphs of a folder that has a configuration and weights."""
-    examples = example_inputs(ModelConfig.load(folder))
+    """Write the graphs of a folder that has a configuration and weights.
+
+    The model's name is made to end in their checksum, so that it changes with the weights and with the physics.
+    """
+    config, checksum = ModelConfig.load(folder), 0
+    examples = example_inputs(config)
     for chatty in ("torch.onnx", "onnxscript"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
     for name, module in graphs(load_encoder(folder)).items():
@@ -88,6 +92,9 @@ def export_onnx(folder: Path) -> None:
         if name == "encode":
             store_in_half(exported.graph)
         onnx.save(exported, folder / f"{name}.onnx")
+        checksum = zlib.crc32(exported.SerializeToString(), checksum)
+    stem = re.sub(r"-[0-9a-f]{8}$", "", config.name)
+    replace(config, name=f"{stem}-{checksum:08x}").save(folder)
 
 
 def strip_traces(graph: onnx.GraphProto) -> None:

@@ -26,11 +26,11 @@ WEIGHTS = {
     "exposure_spread": 0.05,
     "cast": 1.0,
     "optics": 0.02,
-    "mask": 1.5,
+    "mask": 2.5,
     "cues": 15.0,
     "normals": 0.5,
     "fit": 1.5,
-    "real_mask": 0.6,
+    "real_mask": 1.2,
     "real_fit": 2.0,
     "consistency": 2.5,
     "witness": 0.1,
@@ -45,7 +45,7 @@ WEIGHTS = {
     "shading": 0.05,
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
-OCCLUDED_PHOTOS = 0.25
+OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.25
 RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
 RESTYLED_COPIES, RESTYLED_RENDERS = 0.25, 0.25
 
@@ -58,7 +58,8 @@ def paper_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -
 
 def production_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
     """`glance` is the encoder without gradients; the pigment edits start from its estimate."""
-    rendered, real = _with_restyled(batches["rendered"]), with_occluders(batches["real"], OCCLUDED_PHOTOS)
+    rendered = _with_restyled(with_occluders(batches["rendered"], OCCLUDED_RENDERS))
+    real = with_occluders(batches["real"], OCCLUDED_PHOTOS)
     twice = max(1, round(CHANGED_RENDERS * len(rendered["crop"])))
     plain = {name: torch.cat([rendered[name][-twice:], real[name]]) for name in ("crop", "scene", "mask")}
     change, changed = _changed(plain, glance)
@@ -197,7 +198,7 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     strength = luminance(light)
     log_light = pixels.read(change.log_shadow + strength.log())
     pigments = first[:, :2] + pixels.read(torch.cat([change.log_melanin, change.log_haemoglobin], 1))
-    specular = first[:, 3:] * log_light.exp() + pixels.read(change.highlight)
+    specular = first[:, 3:] * change.gloss[..., 0] * log_light.exp() + pixels.read(change.highlight)
     expected = as_logs(as_state(torch.cat([pigments, first[:, 2:3] + log_light, specular], 1)))
     cast_error = (after.cast / (light / strength).flatten(1)).log().abs().sum(1)
     error, units = second - expected, _units(seen_changed)

@@ -84,7 +84,7 @@ class ProductionEncoder(nn.Module):
             nn.SiLU(),
         )
         self.whole = nn.Linear(HEAD_WIDTH, 2 + 3 + 1 + 1 + 1 + OPTICS_WIDTH)
-        # A second opinion on tone that sees no texture, and so cannot tell a render from a photo. Only training uses it.
+        # For training: a second opinion on tone that sees no texture, and so cannot tell a render from a photo.
         self.witness = nn.Sequential(nn.Linear(READINGS + RANGES, 48), nn.SiLU(), nn.Linear(48, 2))
         self.tone_to_maps = nn.Linear(HEAD_WIDTH, finest)
         self.maps = nn.Conv2d(finest, sum(MAPS), 1)

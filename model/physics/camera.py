@@ -4,10 +4,14 @@ import torch
 from torch import Tensor
 
 from model.physics.constants import WAVELENGTH_NM
+from model.physics.skin import contact_reflectance
 from model.physics.tensors import constant
 
 # A colour matrix is fitted to surfaces, whose reflectances are alike over about this distance.
 SMOOTHNESS_NM = 100.0
+# Makers tune it for white and for skin above all. Without that, every camera would show skin 3-10% too bright.
+TUNING_SKINS = ((0.06, 0.02), (0.06, 0.1), (0.2, 0.04))  # melanin and haemoglobin
+WHITE_WEIGHT, SKIN_WEIGHT = 25.0, 3.0
 
 
 def sensitivity(components: Tensor) -> Tensor:
@@ -25,11 +29,14 @@ def white_balanced(illuminant: Tensor, sensitivity: Tensor) -> Tensor:
 def colour_matrix(sensitivity: Tensor) -> Tensor:
     """(B, 3, 3) from white-balanced raw colour to linear sRGB.
 
-    Departs from eq. 5 and 6, which turn white pink: the least-squares fit is made under D65 for smooth reflectances,
-    and its rows are scaled to sum to 1 in sRGB, not in XYZ.
+    Departs from eq. 5 and 6, which turn white pink: the least-squares fit is made under D65 for white, skin and
+    smooth reflectances, and its rows are scaled to sum to 1 in sRGB, not in XYZ.
     """
     wavelength_nm = sensitivity.new_tensor(WAVELENGTH_NM)
     covariance = torch.exp(-(wavelength_nm[:, None] - wavelength_nm).abs() / SMOOTHNESS_NM)
+    skins = contact_reflectance(*sensitivity.new_tensor(TUNING_SKINS).unbind(1))
+    skins = skins / skins.mean(1, keepdim=True)
+    covariance = covariance + WHITE_WEIGHT + SKIN_WEIGHT * skins.T @ skins
     raw = white_balanced(constant("d65", sensitivity), sensitivity)
     gram = raw @ covariance @ raw.mT
     # The adjugate stands in for the inverse, which ONNX lacks; scaling the rows removes the determinant.

@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
 from biofacenet import Edit, InputError, edit, load_result, save_result
+from model.report import with_mask
 from model.result import MAPS
 
 
@@ -43,3 +45,10 @@ def test_damaged_and_newer_results_are_refused(portrait, decomposed, tmp_path):
     (tmp_path / "report.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="newer"):
         load_result(tmp_path)
+
+
+def test_a_result_of_format_1_opens_whole(model):
+    folder = Path(__file__).parent / "result_format_1"
+    result, stored = load_result(folder), json.loads((folder / "report.json").read_text())
+    assert result.report == stored and result.albedo.shape == (*result.mask.shape, 3)
+    assert with_mask(result, result.mask, model).report["skin"]["ita"] == pytest.approx(stored["skin"]["ita"], abs=2)

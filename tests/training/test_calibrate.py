@@ -30,6 +30,6 @@ def test_calibration_finds_the_tissue_that_made_the_spectra():
     tissue = torch.tensor([2.4, 4.0, 0.004, 1.0, 1.2, 0.2, 0.025], dtype=torch.float64)
     pigments = torch.cartesian_prod(torch.linspace(-3, -1, 6), torch.linspace(-4.5, -2.5, 4)).double()
     blood = torch.tensor(constants()["blood_per_cm"])
-    fitted = fit_skin(contact(pigments, tissue.log(), blood), blood, steps=800)
+    fitted = fit_skin(contact(pigments, tissue.log(), blood), blood)
     assert fitted["skin_rmse"] < 0.001
     np.testing.assert_allclose(fitted["tissue"][[0, -1]], tissue[[0, -1]], rtol=0.1)

@@ -60,7 +60,7 @@ def test_consistency_is_met_only_by_moving_each_change_to_its_own_map(state):
     strength = (change.gain * torch.tensor([0.2126, 0.7152, 0.0722])[:, None, None]).sum(1, keepdim=True)
     light = change.log_shadow + strength.log()
     moved = as_logs(state) + torch.cat([change.log_melanin, change.log_haemoglobin, light, 0 * light], 1)
-    moved[:, 3:] = moved[:, 3:] * light.exp() + change.highlight
+    moved[:, 3:] = moved[:, 3:] * change.gloss * light.exp() + change.highlight
     after = estimate_of(as_state(moved), (change.gain / strength).flatten(1))
 
     np.testing.assert_allclose(reconstruct(after.state, standard_table(state), after.cast), changed["crop"], atol=1e-5)

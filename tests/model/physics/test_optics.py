@@ -22,9 +22,9 @@ def kelvin(value):
 
 @pytest.mark.parametrize("temperature_k", [4000, 5003, 6504, 7500, 25000])
 def test_daylight_matches_colour_science(temperature_k):
-    expected = colour.sd_CIE_illuminant_D_series(colour.temperature.CCT_to_xy_CIE_D(temperature_k))[WAVELENGTH_NM]
-    # Our bands are 10 nm wide, which rounds off the sharpest corners.
-    np.testing.assert_allclose(daylight(kelvin(temperature_k))[0], expected / expected.sum(), rtol=0.05)
+    spectrum = colour.sd_CIE_illuminant_D_series(colour.temperature.CCT_to_xy_CIE_D(temperature_k))
+    expected = sum((10 - abs(offset)) * spectrum[WAVELENGTH_NM + offset] for offset in range(-9, 10))  # our bands
+    np.testing.assert_allclose(daylight(kelvin(temperature_k))[0], expected / expected.sum(), rtol=0.003)
 
 
 @pytest.mark.parametrize("name", [name for name in LIGHT_NAMES if name != "D"])
