@@ -12,10 +12,12 @@ from model.physics.decoder import albedo, standard_table
 from model.physics.levels import from_levels
 from training.losses import Batch, masked_mean
 
+WARMTH = (0.45, -0.06, -0.7)  # a direction in log colour that leaves luminance alone
+
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """Maps are (B, 1, H, W); the light's gain is (B, 3, 1, 1), and the gloss's (B, 1, 1, 1)."""
+    """Maps are (B, 1, H, W); the light's gain is (B, 3, 1, 1), and the rest are (B, 1, 1, 1)."""
 
     log_melanin: Tensor
     log_haemoglobin: Tensor
@@ -23,6 +25,7 @@ class Change:
     highlight: Tensor  # in the changed photo's units
     gain: Tensor
     gloss: Tensor
+    tilt: Tensor  # real pigments differ in hue from the decoder's: toward red or blue, per unit of darkening
 
     def salience(self) -> Tensor:
         """(B, 1, H, W), large where the change is unlike its own average, so that small ones can be sampled."""
@@ -84,13 +87,14 @@ def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
     log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.5, -0.4, 1.3) * patch(mask, 0.02, 0.2)
     gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * torch.randn(count, 3, 1, 1, device=crop.device)).exp()
     skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
-    highlights = sum(strength(0.45, 0.35, 1.2) ** 2 * patch(mask, 0.02, 0.1) for _ in range(2))
+    highlights = sum(strength(0.45, 0.35, 1.2) ** 2 * patch(mask, 0.025, 0.1) ** 2 for _ in range(2))
     return Change(
         log_melanin=log_melanin.expand_as(mask),
         log_haemoglobin=log_haemoglobin,
         log_shadow=strength(0.4, -1.3, -0.2) * shadow_shape(mask),
         highlight=skin_brightness * mask * highlights,
         gain=gain,
+        tilt=strength(0.7, -0.5, 0.5),
         gloss=strength(0.6, -0.8, 0.4).exp(),
     )
 
@@ -102,7 +106,9 @@ def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor) -> B
     edited = albedo(table, melanin * change.log_melanin.exp(), haemoglobin * change.log_haemoglobin.exp())
     light = cast[..., None, None]
     body = (crop - light * state[:, 3:]).maximum(0.3 * crop)
-    recoloured = body * edited / albedo(table, melanin, haemoglobin) + (crop - body) * change.gloss
+    ratio = edited / albedo(table, melanin, haemoglobin)
+    ratio = ratio * luminance(ratio) ** (change.tilt * crop.new_tensor(WARMTH)[:, None, None])
+    recoloured = body * ratio + (crop - body) * change.gloss
     crop = torch.lerp(crop, recoloured, mask)
     light = light * change.gain
     crop = crop * change.gain * change.log_shadow.exp() + change.highlight * light / luminance(light)
@@ -120,7 +126,7 @@ def with_occluders(batch: Batch, chance: float) -> Batch:
     colour = luminance(skin) * (uniform(count, -2.5, 1.3, crop) + tint).exp()
     thing = colour * (uniform(count, 0, 0.8, crop) ** 2 * smooth_noise(crop, 24)).exp()
     hidden = {name: batch[name] * (1 - cover) for name in ("mask", "cues", "shading_weight") if name in batch}
-    return batch | hidden | {"crop": torch.lerp(crop, thing.clamp(max=1), cover)}
+    return batch | hidden | {"crop": torch.lerp(crop, thing.clamp(max=1), cover), "covered": cover}
 
 
 def restyled(batch: Batch, chosen: Tensor) -> Batch:
@@ -131,7 +137,7 @@ def restyled(batch: Batch, chosen: Tensor) -> Batch:
     crop, count = batch["crop"], len(chosen)
     pivot = masked_mean(luminance(crop), batch["mask"])[..., None, None].clamp(min=1e-3)
     contrast, saturation = (1 + chosen * uniform(count, low, high, crop) for low, high in ((-0.1, 0.3), (-0.25, 0.35)))
-    warmth = (chosen * uniform(count, -0.1, 0.4, crop) * crop.new_tensor([0.4, -0.1, -0.7])[:, None, None]).exp()
+    warmth = (chosen * uniform(count, -0.1, 0.4, crop) * crop.new_tensor(WARMTH)[:, None, None]).exp()
     haze = chosen * uniform(count, -0.4, 0.45, crop).relu() ** 2
 
     def graded(picture: Tensor) -> Tensor:

@@ -74,7 +74,7 @@ def export_onnx(folder: Path) -> None:
     """
     config, checksum = ModelConfig.load(folder), 0
     examples = example_inputs(config)
-    for chatty in ("torch.onnx", "onnxscript"):
+    for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
     for name, module in graphs(load_encoder(folder)).items():
         inputs = examples[name]

@@ -46,6 +46,7 @@ WEIGHTS = {
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.25
+COVERED_WEIGHT = 5.0  # things on a face are small, and taking one for skin spoils the figures
 RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
 RESTYLED_COPIES, RESTYLED_RENDERS = 0.25, 0.25
 
@@ -137,9 +138,10 @@ def testimony(level: Tensor, witness: Tensor) -> Tensor:
     return ((evidence * (level - middle) - precision * (said - middle)).sum() / evidence.sum()).square()
 
 
-def _mask_loss(estimate: Estimate, mask: Tensor) -> Tensor:
+def _mask_loss(estimate: Estimate, batch: Batch) -> Tensor:
     assert estimate.mask_logit is not None
-    return functional.binary_cross_entropy_with_logits(estimate.mask_logit, mask.clamp(0, 1))
+    weight = 1 + COVERED_WEIGHT * batch["covered"] if "covered" in batch else None
+    return functional.binary_cross_entropy_with_logits(estimate.mask_logit, batch["mask"].clamp(0, 1), weight)
 
 
 def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
@@ -164,7 +166,7 @@ def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
         "optics": -(batch["light_weights"] * (estimate.light_weights + 1e-6).log()).sum(1).mean()
         + (4 * (estimate.temperature_k / batch["temperature_k"]).log().square()).mean()
         + (estimate.camera - batch["camera"]).square().mean(),
-        "mask": _mask_loss(estimate, mask),
+        "mask": _mask_loss(estimate, batch),
         "cues": functional.binary_cross_entropy_with_logits(estimate.cue_logit, batch["cues"]),
         "normals": masked_mean((estimate.normals - normals).abs(), on_skin).mean(),
         "fit": _misfit(state, estimate, fine),
@@ -179,7 +181,7 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     state = solve(estimate, pixels, observed, observed)
     pigments = as_logs(state)[:, :2].mean(2) * state.new_tensor(MAP_WEIGHTS[:2])
     return {
-        "real_mask": _mask_loss(estimate, batch["mask"]),
+        "real_mask": _mask_loss(estimate, batch),
         "real_fit": _misfit(state, estimate, observed),
         "testimony": testimony(state[:, 0].mean(1), estimate.witness),
         "views": ((pigments[::2] - pigments[1::2]).abs().sum(1) * batch["same_person"][::2]).mean(),
@@ -216,6 +218,6 @@ def feedback_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     log_melanin = as_logs(solve(estimate, pixels, observed, observed))[:, 0].median(1).values
     measured = batch["log_melanin"]
     return {
-        "feedback_mask": _mask_loss(estimate, batch["mask"]),
+        "feedback_mask": _mask_loss(estimate, batch),
         "feedback_tone": ((log_melanin - measured.nan_to_num()).abs() * measured.isfinite()).mean(),
     }

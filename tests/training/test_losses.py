@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -56,6 +58,7 @@ def test_consistency_is_met_only_by_moving_each_change_to_its_own_map(state):
     before = estimate_of(state)
     plain = {"crop": reconstruct(state, standard_table(state), before.cast), "scene": ONES, "mask": ONES}
     change = draw_change(plain["crop"], ONES, torch.full((COUNT, 1, 1, 1), 0.14))
+    change = replace(change, tilt=0 * change.tilt)
     changed = apply_change(plain, change, state, before.cast) | {"restyled": torch.zeros(COUNT)}
     strength = (change.gain * torch.tensor([0.2126, 0.7152, 0.0722])[:, None, None]).sum(1, keepdim=True)
     light = change.log_shadow + strength.log()
