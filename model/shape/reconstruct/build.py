@@ -6,27 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from model.errors import InputError
-from model.face.crop import face_box
-from model.face.find import Face
-from model.face.mask import skin_mask
-from model.photo import Photo
-from model.result import box_size, fitted_size
-from model.shape.fit import HeadFit, fit_landmarks
+from model.shape.fit import HeadFit
 from model.shape.head import HeadModel, load_head_model
 from model.shape.reconstruct.marks import detector_errors, fitted_landmarks
-from model.shape.reconstruct.picture import Picture
 from model.shape.reconstruct.pins import add_pins, check_pins, default_pose, pin_error_mm, posed_by_pins
 from model.shape.reconstruct.prior import Prior, identity_prior
-from model.shape.reconstruct.refine import Observation, follow_landmarks, refine
+from model.shape.reconstruct.refine import follow_landmarks, observe, refine
 from model.shape.reconstruct.result import Evidence, FittedView, Reconstruction, View
 from model.shape.reconstruct.shading import usual_colouring
-from model.shape.reconstruct.sighting import steady_landmarks
 from model.shape.reconstruct.solver import Beliefs
 from model.shape.reconstruct.warnings import photo_warnings, pin_warnings
 from model.weights import Model
 
 MAX_VIEWS = 12
-MASK_SIDE = 200
 PIN_STEPS = 3
 
 
@@ -40,15 +32,14 @@ def reconstruct(views: Sequence[View], model: Model, head: HeadModel | None = No
         raise InputError("no face was found")
     for view in views:
         check_pins(view.pins, view.photo, head)
-    seen = {index: steady_landmarks(views[index].photo, face) for index, face in faces.items()}
-    starts = [_start(view.photo, seen.get(index), head) for index, view in enumerate(views)]
+    observations = {index: observe(views[index].photo, face, head) for index, face in faces.items()}
+    seen = {index: each.landmarks for index, each in observations.items()}
+    starts = [
+        observations[index].start if view.face else default_pose(view.photo, head) for index, view in enumerate(views)
+    ]
     beliefs, errors = _beliefs(views, head), detector_errors()
     mean_faces = follow_landmarks(starts, seen, replace(beliefs, identity=Prior.mean_face(head)), errors)
     fits = follow_landmarks(mean_faces, seen, beliefs, errors)
-    observations = {
-        index: Observation(seen[index], _picture(views[index].photo, face, fits[index], model))
-        for index, face in faces.items()
-    }
     refined = refine(fits, observations, beliefs, errors, usual_colouring())
     evidence = Evidence(
         equations=refined.evidence,
@@ -77,18 +68,6 @@ def refit(reconstruction: Reconstruction, views: Sequence[View]) -> Reconstructi
 def _beliefs(views: Sequence[View], head: HeadModel) -> Beliefs:
     """Pins alone are too few to measure perspective."""
     return Beliefs(identity_prior(head), [view.photo.focal_px is not None or view.face is None for view in views])
-
-
-def _start(photo: Photo, landmarks: np.ndarray | None, head: HeadModel) -> HeadFit:
-    if landmarks is None:
-        return default_pose(photo, head)
-    fit = fit_landmarks(landmarks, photo.size, head, photo.focal_px)
-    return replace(fit, identity=np.zeros(len(head.identity)))
-
-
-def _picture(photo: Photo, face: Face, fit: HeadFit, model: Model) -> Picture:
-    box = face_box(face.landmarks, photo.size)
-    return Picture.of(photo, box, skin_mask(photo, face, box, fitted_size(box_size(box), MASK_SIDE)), fit)
 
 
 def _pinned(views: Sequence[View], evidence: Evidence) -> Reconstruction:

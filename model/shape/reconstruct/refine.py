@@ -1,19 +1,27 @@
 """Analysis by synthesis: every term, relinearised at each step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from model.shape.fit import HeadFit
+from model.face.crop import face_box
+from model.face.find import Face
+from model.face.mask import skin_mask
+from model.photo import Photo
+from model.result import box_size, fitted_size
+from model.shape.fit import HeadFit, fit_landmarks
+from model.shape.head import HeadModel
 from model.shape.raycast import RayCaster
 from model.shape.reconstruct.marks import DetectorErrors, add_landmarks
 from model.shape.reconstruct.matching import Matches, match, skin_pattern, unwrap, view_pairs
 from model.shape.reconstruct.picture import Picture
 from model.shape.reconstruct.shading import Colouring, Shading
+from model.shape.reconstruct.sighting import steady_landmarks
 from model.shape.reconstruct.silhouette import add_silhouette, edge_colours
 from model.shape.reconstruct.solver import Beliefs, Equations
 
+MASK_SIDE = 200
 LANDMARK_STEPS = 3
 # At each step, how far matches between views are sought: steps each way, and texels in a step. None keeps the last.
 SEARCHES = ((5, 2), None, (3, 2), (3, 1), None, (2, 1), None)
@@ -23,6 +31,7 @@ SEARCHES = ((5, 2), None, (3, 2), (3, 1), None, (2, 1), None)
 class Observation:
     landmarks: np.ndarray  # (478, 3)
     picture: Picture
+    start: HeadFit  # the mean head, roughly posed
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +40,13 @@ class Refined:
     evidence: Equations  # all that the photos say, near `fits`
     shadings: dict[int, Shading]
     matches: list[Matches]
+
+
+def observe(photo: Photo, face: Face, head: HeadModel) -> Observation:
+    landmarks, box = steady_landmarks(photo, face), face_box(face.landmarks, photo.size)
+    start = replace(fit_landmarks(landmarks, photo.size, head, photo.focal_px), identity=np.zeros(len(head.identity)))
+    skin = skin_mask(photo, face, box, fitted_size(box_size(box), MASK_SIDE))
+    return Observation(landmarks, Picture.of(photo, box, skin, start), start)
 
 
 def follow_landmarks(
@@ -53,11 +69,11 @@ def refine(
     observations: dict[int, Observation],
     beliefs: Beliefs,
     errors: DetectorErrors,
-    colouring: Colouring,
+    colouring: Colouring | None,
 ) -> Refined:
-    """Views that have no observation keep their pose."""
+    """Views that have no observation keep their pose. Without a colouring, shading is left out."""
     head = fits[0].head
-    shadings = {view: Shading(each.picture, colouring) for view, each in observations.items()}
+    shadings = {view: Shading(each.picture, colouring) for view, each in observations.items()} if colouring else {}
     colours = {view: edge_colours(each.picture) for view, each in observations.items()}
     pairs = view_pairs({view: fits[view] for view in observations})
     patterns = {view: skin_pattern(observations[view].picture) for view in set().union(*pairs)}
@@ -68,7 +84,7 @@ def refine(
         for view, each in observations.items():
             add_landmarks(equations, view, each.landmarks, errors)
             add_silhouette(equations, view, each.picture, colours[view], casters[view])
-            if shadings[view].look(fits[view], casters[view]):
+            if shadings and shadings[view].look(fits[view], casters[view]):
                 shadings[view].add_to(equations, view)
         if search:
             flat = {

@@ -1,6 +1,6 @@
 """The photometric term: the skin's log brightness is that of the lit head, plus a person's own colouring.
 
-The light is a set of soft lamps all round the head, which cast shadows and highlights. Colouring is Gaussian, and
+The light is a set of lamps all round the head, which cast shadows and highlights. Colouring is Gaussian, and
 is integrated out with the light, so that only what neither can explain moves the shape.
 """
 
@@ -25,18 +25,17 @@ DARKEST = 0.03  # of the skin's median brightness; keeps the logarithm from magn
 DIM = 0.3  # likewise: below this, errors of light outweigh those of colouring
 CLIPPED = 0.97
 LAMPS_ON_SPHERE, HINDMOST_LAMP = 96, -0.45
-SHADOW_RAYS, LAMP_RADIUS_RAD = 4, 0.15
+SHADOW_LIFT_MM = 0.5
 GLOSS_POWERS = (8, 40)
 FACING_RAMP = (0.15, 0.45)  # cosines between which skin goes from unseen to well seen
 LAMP_DEVIATION, GLOSS_DEVIATION, CONTRAST_DEVIATION = 0.5, 0.5, 0.15
-OUTLIER_DEVIATIONS = 2.5
+OUTLIER_DEVIATIONS = 3.5
 HARMONIC_NORMS = np.sqrt(np.array([1, 3, 3, 3, 15, 15, 5 / 4, 15, 15 / 4]) / (4 * np.pi))
 COSINE_LOBE = np.pi * np.repeat([1, 2 / 3, 1 / 4], [1, 3, 5])
 MIN_POINTS = 100
 INFLATION = 1.5  # errors of the model of light are not independent
 MOTTLED_POWER = 1.7  # and they grow faster than the mottling that is seen
-CALM = (0.3, 0.3)  # the least that a photo's fine and broad colouring are believed to be, in usual deviations
-GRADIENT = 1.0
+LEAST_MOTTLING, LEAST_SCALE, MOST_SCALE = 0.3, 0.15, 4  # in usual deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +43,15 @@ class Colouring:
     """What is left of log brightness at N points of the face once the light is known."""
 
     uv: np.ndarray  # (N, 2)
-    mean: np.ndarray  # (N,)
     modes: np.ndarray  # (N, M), one standard deviation each
+    groups: np.ndarray  # (M,) from 0; each photo has its own scale for each group of modes
     spread: np.ndarray  # (N,) of what the modes leave
 
 
 @cache
 def usual_colouring() -> Colouring:
     with np.load(COLOURING_FILE) as arrays:
-        return Colouring(**{name: array.astype(np.float32) for name, array in arrays.items()})
+        return Colouring(**arrays)
 
 
 @cache
@@ -71,7 +70,6 @@ class Patches:
     hits: Hits
     points: Points
     normal_modes: np.ndarray  # (N, 3, K + E): how each mode turns the mean head's normals
-    lit: np.ndarray  # (N, L): how much of each lamp the mean head lets through
     lips: np.ndarray  # (N,) in [0, 1]
 
 
@@ -86,11 +84,8 @@ def patches_of(head: HeadModel, colouring: Colouring) -> Patches:
 
     rest, step = normals(head.mean), 0.1
     turned = [(normals(head.mean + step * mode) - rest) / step for mode in (*head.identity, *head.expression)]
-    lamps = lamp_directions()
-    rays = lamps + LAMP_RADIUS_RAD * normalise(np.random.default_rng(0).standard_normal((SHADOW_RAYS, 1, *lamps.shape)))
-    hidden = RayCaster(head.mean, head.triangles).occluded((points.mean + 0.5 * rest)[:, None], rays)
     lips = hits.interpolate(head.masks["lips"][:, None], head.triangles)[:, 0]
-    return Patches(hits, points, np.stack(turned, axis=2), 1 - hidden.mean(axis=0, dtype=np.float32), lips)
+    return Patches(hits, points, np.stack(turned, axis=2), lips)
 
 
 class Shading:
@@ -107,7 +102,7 @@ class Shading:
         self.ceiling = np.log(CLIPPED / level + DARKEST)
         self.lamps = np.full(len(lamp_directions()), 4 / LAMPS_ON_SPHERE, np.float32)
         self.gloss = np.full(len(GLOSS_POWERS), 0.05, np.float32)
-        self.scales = np.ones(2)  # this photo's fine and broad colouring, in usual deviations
+        self.mottling, self.scales = 1.0, np.ones(colouring.groups.max() + 1)  # this photo's, in usual deviations
         self.trust = np.ones(len(colouring.uv), np.float32)
         self.rounds = 4
 
@@ -127,9 +122,11 @@ class Shading:
             return False
         self.points, self.normals, self.values = points[seen], normals[seen], values[seen]
         self.weight, self.halves = weight[seen].astype(np.float32), normalise(lamp_directions() + eye)
-        self.lit = patches.lit[seen] * (self.normals @ lamp_directions().T > 0)
-        self.albedo = np.exp(self.colouring.mean[seen])[:, None]
-        self.matt = self.lit * (self.normals @ lamp_directions().T) * self.albedo
+        self.lit = (self.normals @ lamp_directions().T > 0).astype(np.float32)
+        rows, lamps = np.nonzero(self.lit)
+        lifted = self.points + SHADOW_LIFT_MM * self.normals @ fit.rotation.T
+        self.lit[rows, lamps] = ~caster.occluded(lifted[rows], (lamp_directions() @ fit.rotation.T)[lamps])
+        self.matt = self.lit * (self.normals @ lamp_directions().T)
         self.cosines = (self.normals @ self.halves.T).clip(0.3)
         self.lobes = np.stack([self.lit * self.cosines**power for power in GLOSS_POWERS])
         for _ in range(self.rounds):
@@ -146,10 +143,13 @@ class Shading:
 
     def _noise(self, brightness: np.ndarray, doubt: float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each point's weight, the weighted modes of colouring and contrast, and their curvature's Cholesky factor."""
-        weight = self.weight * self.trust[self.seen] / (self.colouring.spread[self.seen] * float(self.scales[0] * doubt))
+        weight = self.weight * self.trust[self.seen] / (self.colouring.spread[self.seen] * float(self.mottling * doubt))
         weight /= np.hypot(1, DIM * np.exp(-self.values[:, 0]))
         modes = np.column_stack(
-            [self.colouring.modes[self.seen] * float(self.scales[1]), CONTRAST_DEVIATION * np.log(brightness)]
+            [
+                self.colouring.modes[self.seen] * self.scales[self.colouring.groups],
+                CONTRAST_DEVIATION * np.log(brightness),
+            ]
         )
         modes = modes.astype(float) * weight[:, None]
         return weight, modes, cholesky(modes.T @ modes + np.eye(modes.shape[1]), lower=True)
@@ -171,11 +171,13 @@ class Shading:
         self.misses = self._rendered()[1]
         inverse = solve_triangular(factor, np.eye(len(factor)), lower=True)
         amounts = inverse.T @ (inverse @ (modes.T @ (self.misses * weight)))
-        settled = len(factor) - np.sum(inverse**2)
+        settled, groups = 1 - np.sum(inverse**2, axis=0), self.colouring.groups
         left = self.misses * weight - modes @ amounts
-        ratios = np.sqrt([left @ left / max(np.sum(self.weight**2) - settled, 1), amounts @ amounts / settled])
-        self.scales = np.clip(self.scales * ratios, CALM, 4)
-        self.trust[self.seen] = 1 / np.hypot(1, left / (self.trust[self.seen] * ratios[0] * OUTLIER_DEVIATIONS))
+        ratio = np.sqrt(left @ left / max(np.sum(self.weight**2) - settled.sum(), 1)) + 1e-6
+        self.mottling = np.clip(self.mottling * ratio, LEAST_MOTTLING, MOST_SCALE)
+        ratios = np.sqrt(np.bincount(groups, amounts[:-1] ** 2) / (np.bincount(groups, settled[:-1]) + 1e-6))
+        self.scales = np.clip(self.scales * ratios, LEAST_SCALE, MOST_SCALE)
+        self.trust[self.seen] = 1 / np.hypot(1, left / (self.trust[self.seen] * ratio * OUTLIER_DEVIATIONS))
 
     def harmonics(self, fit: HeadFit) -> np.ndarray:
         """(9,) the light's diffuse shading over the skin's median, as real spherical harmonics in camera space.
@@ -192,13 +194,13 @@ class Shading:
         patches = patches_of(fit.head, self.colouring)
         brightness, misses, by_light = self._rendered()
         lobe_slopes = np.tensordot(self.gloss * np.float32(GLOSS_POWERS), self.lobes, 1) / self.cosines
-        by_normal = (self.lit * self.albedo * self.lamps) @ lamp_directions() + (lobe_slopes * self.lamps) @ self.halves
+        by_normal = (self.lit * self.lamps) @ lamp_directions() + (lobe_slopes * self.lamps) @ self.halves
         by_shape = ((by_normal / brightness[:, None])[:, None] @ patches.normal_modes[self.seen])[:, 0]
-        by_pixel = GRADIENT * self.values[:, None, 1:3] * self.picture.scale
+        by_pixel = self.values[:, None, 1:3] * self.picture.scale
         moving = patches.points[self.seen].derivatives(fit, self.points, by_pixel @ projection_slopes(fit, self.points))
         slopes = in_order(fit, by_shape, np.zeros((len(by_shape), POSE_COUNT))) - moving[:, 0]
 
-        weight, modes, factor = self._noise(brightness, (self.scales[0] / CALM[0]) ** (MOTTLED_POWER - 1))
+        weight, modes, factor = self._noise(brightness, (self.mottling / LEAST_MOTTLING) ** (MOTTLED_POWER - 1))
         burning = np.r_[self.lamps, self.gloss] > 0
         gram = _without(np.column_stack([by_light[:, burning], slopes, misses]) * weight[:, None], modes, factor)
         count = int(burning.sum())

@@ -174,10 +174,10 @@ class Equations:
         expressions = solve_bounded(reduced, target[bounded] - coupling.T @ follow[:, 0], bounded[bounded])
         identity, poses = np.split(follow[:, 0] - follow[:, 1:] @ expressions, [self.shared])
         own = zip(self.fits, np.split(poses, len(self.fits)), np.split(expressions, len(self.fits)), strict=True)
-        return [replace(_stepped(fit, pose), identity=identity, expression=expression) for fit, pose, expression in own]
+        return [replace(stepped(fit, pose), identity=identity, expression=expression) for fit, pose, expression in own]
 
 
-def _stepped(fit: HeadFit, pose: np.ndarray) -> HeadFit:
+def stepped(fit: HeadFit, pose: np.ndarray) -> HeadFit:
     zoom = float(np.exp(pose[ZOOM].clip(-MAX_ZOOM, MAX_ZOOM)))
     return replace(
         fit,
