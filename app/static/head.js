@@ -1,7 +1,7 @@
 // Joins the 3D tab's form to the viewer and the pins. One drawing is under way at a time, and the newest is always next.
 const find = (selector) => element.querySelector(selector);
 const all = (selector, within = element) => [...within.querySelectorAll(selector)];
-const millimetres = (value) => (value == null ? "–" : `${value.toFixed(2)} mm`);
+const millimetres = (value) => (value == null ? "–" : value.toFixed(2));
 let viewer, pins, opened;
 let shown = {}; // the addresses of the mesh and the texture in the viewer
 let fits = 0; // how often pins have changed the head

@@ -25,7 +25,7 @@ from model.shape.stereo.options import StereoOptions
 from model.video import VIDEO_SUFFIXES, Video
 
 KINDS = (("One person", "head"), ("A stereo pair", "stereo"))
-HEAD_FRAME = (0, -0.04, -0.05, 0.17)  # the centre and the radius of what the viewer shows, in metres
+HEAD_FRAME = (0, -0.025, -0.05, 0.185)  # the centre and the radius of what the viewer shows, in metres
 FRAMES_PER_REPORT = 10
 
 

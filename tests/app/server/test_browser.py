@@ -392,7 +392,7 @@ def test_a_head_is_drawn_edited_pinned_downloaded_and_deleted(visit, photos):
     expect(page.locator("#head-intake .drop")).to_be_visible()
     hand_over(page, photos.face, HOSTILE, "new ClipboardEvent('paste', {clipboardData: transfer})")
     expect(page.locator("#head h2")).to_have_text(HOSTILE)
-    expect(page.locator("#head .figures .error")).to_have_text([re.compile(r"\d\.\d\d mm")] * 2)
+    expect(page.locator("#head .figures .error")).to_have_text([re.compile(r"\d\.\d\d")] * 2)
     red, green, blue = np.median(plain := drawn(page), axis=0)
     assert len(plain) > 20_000 and red > green > blue
 
