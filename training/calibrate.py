@@ -67,7 +67,8 @@ def fit_cameras(wavelength_nm: np.ndarray, sensitivities: np.ndarray) -> dict[st
 
 def contact(log_pigments: Tensor, log_tissue: Tensor, blood_per_cm: Tensor) -> Tensor:
     tissue = Tissue(*log_tissue.exp().split(1, -1))
-    return layered_reflectance(*log_pigments.exp().unbind(-1), tissue, blood_per_cm) + FRESNEL
+    melanin, haemoglobin = log_pigments.exp().unbind(-1)
+    return layered_reflectance(melanin, haemoglobin, tissue, blood_per_cm) + FRESNEL
 
 
 def fit_skin(measured: Tensor, blood_per_cm: Tensor, steps: int = 1500) -> dict[str, np.ndarray]:

@@ -26,7 +26,7 @@ def reconstruct(state: Tensor, table: Tensor, cast: Tensor) -> Tensor:
 def paper_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     """Unweighted, at the resolution of the estimate's maps."""
     crop, mask, target, known = (
-        functional.adaptive_avg_pool2d(batch[name], estimate.state.shape[2:])
+        functional.interpolate(batch[name], estimate.state.shape[2:], mode="area")
         for name in ("crop", "mask", "shading", "shading_weight")
     )
     diffuse, specular = estimate.state[:, 2:3].exp(), estimate.state[:, 3:]
