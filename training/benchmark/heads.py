@@ -45,7 +45,7 @@ def run(references: Path, head: HeadModel | None = None, tests: int = 8, scans: 
     real_scan = Reference(references / SCAN_FILE, SCAN_MM_PER_UNIT, eyes_shut=True)
     rows: list[dict[str, object]] = []
     with TemporaryDirectory() as folder:
-        paths = _write_ict_heads(references / ICT_FILE, Path(folder), tests + scans)
+        paths = write_ict_heads(references / ICT_FILE, Path(folder), tests + scans)
         held_out = [Reference(path) for path in paths[:tests]]
         shapes = register_scans(head, tqdm(paths[tests:], "Scans", disable=None), tqdm.write)
         models = {
@@ -79,7 +79,7 @@ def run_landmark_fit(head: HeadModel | None = None) -> list[dict[str, object]]:
     return [{"renders": len(figures), **dict(zip(columns, np.median(figures, axis=0).round(2).tolist(), strict=True))}]
 
 
-def _write_ict_heads(file: Path, folder: Path, count: int) -> list[Path]:
+def write_ict_heads(file: Path, folder: Path, count: int) -> list[Path]:
     with np.load(file) as ict:
         neutral, modes, triangles = ict["neutral"], ict["identity"].astype(np.float32), ict["triangles"]
     opaque = triangles[triangles.max(axis=1) < ICT_OPAQUE_VERTICES]

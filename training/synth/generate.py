@@ -131,3 +131,10 @@ def orbit(recipe: Recipe, head: int) -> Iterator[Sample]:
     """The frames of a camera that circles a still person, from the picture's left to its right."""
     figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=0.1)
     return _views(recipe, head, figure, front, (replace(front, orbit_deg=angle) for angle in ORBIT_DEG))
+
+
+def turned_views(recipe: Recipe, head: int, yaws_deg: Iterable[float]) -> Iterator[Sample]:
+    """A person who turns before a still camera and still lights."""
+    figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=0.1)
+    shots = (replace(front, pose_deg=front.pose_deg + np.array([yaw, 0, 0])) for yaw in yaws_deg)
+    return _views(recipe, head, figure, front, shots)

@@ -12,6 +12,7 @@ from model.shape.reconstruct.marks import detector_errors, fitted_landmarks
 from model.shape.reconstruct.pins import add_pins, check_pins, default_pose, pin_error_mm, posed_by_pins
 from model.shape.reconstruct.prior import Prior, identity_prior
 from model.shape.reconstruct.refine import follow_landmarks, observe, refine
+from model.shape.reconstruct.repeatable import measured_repeatability, repeatable_prior
 from model.shape.reconstruct.result import Evidence, FittedView, Reconstruction, View
 from model.shape.reconstruct.shading import usual_colouring
 from model.shape.reconstruct.solver import Beliefs
@@ -41,9 +42,17 @@ def reconstruct(views: Sequence[View], model: Model, head: HeadModel | None = No
     mean_faces = follow_landmarks(starts, seen, replace(beliefs, identity=Prior.mean_face(head)), errors)
     fits = follow_landmarks(mean_faces, seen, beliefs, errors)
     refined = refine(fits, observations, beliefs, errors, usual_colouring())
+    fits = refined.fits
+    if len(faces) == 1 and (learnt := measured_repeatability(head)):
+        [(index, shading)] = refined.shadings.items()
+        beliefs = replace(
+            beliefs, identity=repeatable_prior(refined.evidence, beliefs, index, shading.mottling, learnt)
+        )
+        fits = refined.evidence.moved_to(fits).solve(beliefs)
     evidence = Evidence(
+        beliefs=beliefs,
         equations=refined.evidence,
-        fits=tuple(refined.fits),
+        fits=tuple(fits),
         mean_faces=tuple(mean_faces),
         landmarks=seen,
         shadings=refined.shadings,
@@ -81,7 +90,7 @@ def _pinned(views: Sequence[View], evidence: Evidence) -> Reconstruction:
         equations = evidence.equations.moved_to(fits)
         for index in pinned:
             add_pins(equations, index, views[index].pins)
-        fits = equations.solve(_beliefs(views, fits[0].head))
+        fits = equations.solve(evidence.beliefs)
     fitted = tuple(
         _described(view, index, fits[index], posed[index] is not None, evidence) for index, view in enumerate(views)
     )

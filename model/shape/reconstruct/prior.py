@@ -35,17 +35,25 @@ def steadiness(head: HeadModel) -> np.ndarray:
 
 
 @lru_cache(maxsize=4)
-def identity_prior(head: HeadModel) -> Prior:
-    """For the modes that ship, what was measured on real people. Any other model is taken at its word."""
+def measured_people(head: HeadModel) -> dict[str, np.ndarray]:
+    """What was measured on real people, in the coefficients of the modes that ship; nothing for other modes."""
     with np.load(PEOPLE_FILE) as people:
-        if int(people["modes_crc"]) == modes_crc(head):
-            return Prior(people["mean"], np.linalg.inv(people["covariance"]) + steadiness(head))
-    return own_prior(head)
+        return dict(people) if int(people["modes_crc"]) == modes_crc(head) else {}
+
+
+@lru_cache(maxsize=4)
+def identity_prior(head: HeadModel) -> Prior:
+    people = measured_people(head)
+    return population_prior(head, people["mean"], people["covariance"]) if people else own_prior(head)
+
+
+def population_prior(head: HeadModel, mean: np.ndarray, covariance: np.ndarray) -> Prior:
+    return Prior(mean, np.linalg.inv(covariance.astype(float)) + steadiness(head))
 
 
 def own_prior(head: HeadModel) -> Prior:
-    count = len(head.identity)
-    return Prior(np.zeros(count), np.eye(count) + steadiness(head))
+    """Takes the model at its word."""
+    return population_prior(head, np.zeros(len(head.identity)), np.eye(len(head.identity)))
 
 
 def modes_crc(head: HeadModel) -> int:

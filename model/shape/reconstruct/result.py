@@ -9,7 +9,7 @@ from model.photo import Box, Photo
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel
 from model.shape.reconstruct.shading import Shading
-from model.shape.reconstruct.solver import Equations
+from model.shape.reconstruct.solver import Beliefs, Equations
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Evidence:
     """What the photos say without any pins, kept so that a refit need not read them again. Keys index the views."""
 
     equations: Equations
+    beliefs: Beliefs
     fits: tuple[HeadFit, ...]
     mean_faces: tuple[HeadFit, ...]  # the mean head, in each view's best pose and expression
     landmarks: dict[int, np.ndarray]

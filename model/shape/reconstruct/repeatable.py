@@ -1,0 +1,68 @@
+"""Keeps, of what a lone photo says, the part that another photo of the same person would say too.
+
+Blemishes, stubble and make-up pass for shape, differently from each side. What that does was measured on real
+people. Skin that is free of them needs no such care, and neither do several photos, which check each other.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from model.shape.fit import HeadFit
+from model.shape.head import HeadModel
+from model.shape.reconstruct.marks import circumstances
+from model.shape.reconstruct.prior import Prior, measured_people
+from model.shape.reconstruct.solver import Beliefs, Equations
+
+# How far the whole mesh may move, as a root mean square, at the cost of one deviation:
+FROM_MEAN_MM, FROM_KEPT_MM = 0.3, 0.06
+MOTTLING_RAMP = (0.45, 0.65)  # from the most of clear rendered skin to what four real photos in five exceed
+
+
+@dataclass(frozen=True, eq=False)
+class Repeatability:
+    offsets: np.ndarray  # (C, K): what `causes` add to anyone's identity
+    keep: np.ndarray  # (K, K): a Wiener filter, from the variation between people and within each
+
+
+def causes(fit: HeadFit) -> np.ndarray:
+    """(C,) one, the yaw, its size and the smile."""
+    one, yaw, smile = circumstances(fit)[:3]
+    return np.array([one, yaw, abs(yaw), smile])
+
+
+@lru_cache(maxsize=4)
+def mesh_metric(head: HeadModel) -> np.ndarray:
+    """(K, K): the mean square by which coefficients move the vertices, apart from a turn, a shift and a scale."""
+    centred, axes = head.mean - head.mean.mean(axis=0), np.eye(3)
+    motions = [
+        centred,
+        *(np.cross(axis, centred) for axis in axes),
+        *(np.tile(axis, (len(centred), 1)) for axis in axes),
+    ]
+    rigid = np.linalg.qr(np.reshape(motions, (len(motions), -1)).T)[0]
+    modes = head.identity.reshape(len(head.identity), -1).astype(float)
+    return (modes @ modes.T - (modes @ rigid) @ (modes @ rigid).T) / len(centred)
+
+
+def cautious(prior: Prior, head: HeadModel, need: float = 1) -> Prior:
+    """Prefers small, local changes of shape to those that move the whole head."""
+    return replace(prior, precision=prior.precision + need * mesh_metric(head) / FROM_MEAN_MM**2)
+
+
+def repeatable_prior(evidence: Equations, beliefs: Beliefs, view: int, mottling: float, learnt: Repeatability) -> Prior:
+    """A prior under which the evidence of one view gives its repeatable part, while still fitting the photo."""
+    head, need = evidence.fits[0].head, float(np.interp(mottling, MOTTLING_RAMP, (0, 1)))
+    prior = cautious(beliefs.identity, head, need)
+    fit = evidence.solve(replace(beliefs, identity=prior))[view]
+    kept = prior.mean + learnt.keep @ (fit.identity - prior.mean - causes(fit) @ learnt.offsets)
+    hold = need**2 * mesh_metric(head) / FROM_KEPT_MM**2
+    return Prior(
+        np.linalg.solve(prior.precision + hold, prior.precision @ prior.mean + hold @ kept), prior.precision + hold
+    )
+
+
+def measured_repeatability(head: HeadModel) -> Repeatability | None:
+    people = measured_people(head)
+    return Repeatability(people["offsets"], people["keep"]) if people else None

@@ -1,0 +1,101 @@
+"""Learns the detector's errors: on renders against the truth, then on real people against their other photos."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from model.shape.fit import HeadFit, followed_points
+from model.shape.head import LANDMARK_COUNT, HeadModel
+from model.shape.outline import landmark_model
+from model.shape.reconstruct import marks
+from model.shape.reconstruct.marks import YAWS_DEG, DetectorErrors
+from model.shape.reconstruct.sighting import landmark_mirror
+
+SHAPE_COUNT = 120
+OUTPUT_COUNT = 140  # directions in which the detector's points are heeded
+YAW_REACH_DEG = 17  # each yaw's model learns from about this far around it
+SHAPE_RIDGE_MM2 = 1500.0
+BIAS_RIDGE = 3.0
+OUTLIER_MEDIANS = 2.5
+FLIP = np.array([-1, 1, 1])
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    fit: HeadFit  # the truth, or the best guess
+    seen: np.ndarray  # (478, 3)
+
+    def mirrored(self) -> "Sighting":
+        fit, (shapes, expressions) = self.fit, mirrors(self.fit.head)
+        camera = replace(fit.camera, centre_px=(-fit.camera.centre_px[0], fit.camera.centre_px[1]))
+        turned = replace(fit, rotation=fit.rotation * np.outer(FLIP, FLIP), translation=fit.translation * FLIP)
+        flipped = replace(turned, camera=camera, identity=shapes @ fit.identity, expression=fit.expression[expressions])
+        return Sighting(flipped, self.seen[landmark_mirror()] * FLIP)
+
+
+@lru_cache(maxsize=1)
+def mirrors(head: HeadModel) -> tuple[np.ndarray, list[int]]:
+    """The (K, K) matrix that mirrors an identity, and each expression's twin."""
+    twins = cKDTree(head.mean).query(head.mean * FLIP)[1]
+    modes, flipped = (
+        each.reshape(len(each), -1).astype(float) for each in (head.identity, head.identity[:, twins] * FLIP)
+    )
+    names = head.expression_names
+    swapped = [name.replace("Left", "Right") if "Left" in name else name.replace("Right", "Left") for name in names]
+    return np.linalg.solve(modes @ modes.T, modes @ flipped.T), [names.index(name) for name in swapped]
+
+
+def principal(rows: np.ndarray, count: int) -> np.ndarray:
+    """(count, D) orthonormal directions of the greatest mean square."""
+    basis = np.random.default_rng(0).standard_normal((rows.shape[1], count + 40)).astype(np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    return np.linalg.svd(rows @ basis, full_matrices=False)[2][:count] @ basis.T
+
+
+def _whitener(covariance: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(np.linalg.cholesky(covariance))
+
+
+def measure(sighting: Sighting) -> tuple[np.ndarray, ...]:
+    """The misses, the same from the mean head, the true landmarks, the circumstances and the yaw."""
+    fit, model = sighting.fit, landmark_model(sighting.fit.head)
+    chosen, _ = followed_points(fit, model)
+    points = marks.mark_points(fit.head).in_head(fit)
+    misses, output = (
+        marks.landmark_misses(fit, sighting.seen, fit.to_camera(each[chosen])) for each in (points, model.mean)
+    )
+    return (
+        misses,
+        output,
+        points[:LANDMARK_COUNT].ravel(),
+        marks.circumstances(fit),
+        np.array(marks.view_angles_deg(fit)[0]),
+    )
+
+
+def learn_errors(measured: Sequence[tuple[np.ndarray, ...]], weights: np.ndarray, head: HeadModel) -> DetectorErrors:
+    misses, outputs, landmarks, given, yaws = (np.array(each, np.float32) for each in zip(*measured, strict=True))
+    rest = head.landmarks(head.mean).ravel()
+    shapes = principal(landmarks - rest, SHAPE_COUNT)
+    causes = np.hstack([given, (landmarks - rest) @ shapes.T]).astype(float)
+    ridge = np.diag(np.r_[1e-6, np.full(given.shape[1] - 1, BIAS_RIDGE), np.full(SHAPE_COUNT, SHAPE_RIDGE_MM2)])
+    size = np.linalg.norm(misses, axis=1)
+    models = []
+    for yaw in YAWS_DEG:
+        weight = weights * np.exp(-0.5 * ((yaws - yaw) / YAW_REACH_DEG) ** 2)
+        weight *= size < OUTLIER_MEDIANS * np.median(size[weight > 0.5])
+        centred = outputs - np.average(outputs, axis=0, weights=weight)
+        heeded = principal(centred * np.sqrt(weight)[:, None], OUTPUT_COUNT)
+        reduced = misses @ heeded.T
+        for _ in range(2):  # The second time, faces that the detector lost count for less.
+            solver = np.linalg.solve(causes.T * weight @ causes + ridge, causes.T * weight)
+            effects = solver @ reduced
+            left_out = (reduced - causes @ effects) / (1 - np.einsum("nc,cn->n", causes, solver))[:, None]
+            whiten = _whitener(left_out.T * weight @ left_out / weight.sum())
+            weight = weight / np.maximum(1, np.mean((left_out @ whiten.T) ** 2, axis=1))
+        models.append((whiten @ heeded, *np.split(whiten @ effects.T, [given.shape[1]], axis=1)))
+    return DetectorErrors(rest, shapes, *(np.array(each, np.float32) for each in zip(*models, strict=True)))
