@@ -46,7 +46,7 @@ def reconstruct(views: Sequence[View], model: Model, head: HeadModel | None = No
     if len(faces) == 1 and (learnt := measured_repeatability(head)):
         [(index, shading)] = refined.shadings.items()
         beliefs = replace(
-            beliefs, identity=repeatable_prior(refined.evidence, beliefs, index, shading.mottling, learnt)
+            beliefs, identity=repeatable_prior(refined.evidence, beliefs, index, shading.unevenness, learnt)
         )
         fits = refined.evidence.moved_to(fits).solve(beliefs)
     evidence = Evidence(
@@ -89,7 +89,7 @@ def _pinned(views: Sequence[View], evidence: Evidence) -> Reconstruction:
     for _ in range(PIN_STEPS if pinned else 0):
         equations = evidence.equations.moved_to(fits)
         for index in pinned:
-            add_pins(equations, index, views[index].pins)
+            add_pins(equations, index, views[index].pins, overruling=views[index].face is not None)
         fits = equations.solve(evidence.beliefs)
     fitted = tuple(
         _described(view, index, fits[index], posed[index] is not None, evidence) for index, view in enumerate(views)

@@ -122,6 +122,11 @@ def whitened(fit: HeadFit, seen: np.ndarray, errors: DetectorErrors) -> list[tup
     ]
 
 
+def landmark_misfit(fit: HeadFit, seen: np.ndarray, errors: DetectorErrors) -> float:
+    """The misses' root mean square, in the detector's usual deviations."""
+    return float(np.sqrt(sum(share * np.mean(misses**2) for _, share, _, misses in whitened(fit, seen, errors))))
+
+
 def add_landmarks(equations: Equations, view: int, seen: np.ndarray, errors: DetectorErrors) -> None:
     fit = equations.fits[view]
     trust = np.interp(abs(view_angles_deg(fit)[0]), DOUBTED_YAWS_DEG, DOUBTED_TRUST)

@@ -32,6 +32,7 @@ MIN_CORRELATION, MIN_LEAD = 0.35, 0.08  # of a match, and over any other peak
 MATCH_SPREAD_TEXELS = 0.5
 OUTLIER_SHARE = 0.5  # of the search's reach
 MIN_MATCHES = 20
+MIN_SHARE = 0.14  # of the skin in both views, in a close search; two people's skin matches by chance in half of this
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -181,7 +182,7 @@ def match(
     if len(shared) < MIN_MATCHES:
         return None
     kept, shifts, sureness = _peaks(scores.reshape(*scores.shape[:2], -1)[..., shared])
-    if len(kept) < MIN_MATCHES:
+    if len(kept) < max(MIN_MATCHES, MIN_SHARE * len(shared) * (stride == 1)):
         return None
     cells = shared[kept]
     middles = (np.column_stack(np.divmod(cells, scores.shape[-1])[::-1]) + 0.5) * CELL - 0.5

@@ -17,7 +17,8 @@ from model.shape.reconstruct.solver import Equations, Points
 
 MIN_PINS = 4  # for a view with no face: three leave up to four poses
 MAX_PINS = 200
-PIN_SPREAD_MM = 0.15
+PIN_SPREAD_MM = 0.3
+OVERRULING_SPREAD_MM = 0.03  # in a view with a face, where a pin is there to overrule what the photo seems to say
 DEFAULT_FRAME_MM = 400  # what the photo's shorter side is taken to span until there are pins
 
 
@@ -47,11 +48,11 @@ def pinned_points(pins: Sequence[Pin], head: HeadModel) -> tuple[Points, np.ndar
     return Points.on(head, np.array(triangles), np.array(weights)), np.array(pixels, float)
 
 
-def add_pins(equations: Equations, view: int, pins: Sequence[Pin]) -> None:
+def add_pins(equations: Equations, view: int, pins: Sequence[Pin], overruling: bool) -> None:
     fit = equations.fits[view]
     points, wanted = pinned_points(pins, fit.head)
     pixels, slopes = points.projected(fit)
-    weight = fit.mm_per_px / PIN_SPREAD_MM
+    weight = fit.mm_per_px / (OVERRULING_SPREAD_MM if overruling else PIN_SPREAD_MM)
     equations.add(view, slopes * weight, (wanted - pixels) * weight)
 
 

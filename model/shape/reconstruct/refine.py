@@ -39,6 +39,7 @@ class Refined:
     fits: list[HeadFit]
     evidence: Equations  # all that the photos say, near `fits`
     shadings: dict[int, Shading]
+    pairs: list[tuple[int, int]]  # of views, between which matches were sought
     matches: list[Matches]
 
 
@@ -95,4 +96,4 @@ def refine(
         for each in matches:
             each.add_to(equations)
         fits = equations.solve(beliefs)
-    return Refined(list(fits), equations, shadings, matches)
+    return Refined(list(fits), equations, shadings, pairs, matches)

@@ -22,13 +22,13 @@ from model.shape.surface import at_uv
 COLOURING_FILE = ASSETS / "shape" / "colouring.npz"
 BLUR_MM = 1.0
 DARKEST = 0.03  # of the skin's median brightness; keeps the logarithm from magnifying noise
-DIM = 0.3  # likewise: below this, errors of light outweigh those of colouring
+DIM = 0.5  # likewise: below this, errors of light outweigh those of colouring
 CLIPPED = 0.97
 LAMPS_ON_SPHERE, HINDMOST_LAMP = 96, -0.45
 SHADOW_LIFT_MM = 0.5
 GLOSS_POWERS = (8, 40)
-FACING_RAMP = (0.15, 0.45)  # cosines between which skin goes from unseen to well seen
-LAMP_DEVIATION, GLOSS_DEVIATION, CONTRAST_DEVIATION = 0.5, 0.5, 0.15
+FACING_RAMP = (0.3, 0.6)  # cosines between which skin goes from unseen to well seen
+LAMP_DEVIATION, GLOSS_DEVIATION, CONTRAST_DEVIATION = 0.5, 0.06, 0.06
 OUTLIER_DEVIATIONS = 3.5
 HARMONIC_NORMS = np.sqrt(np.array([1, 3, 3, 3, 15, 15, 5 / 4, 15, 15 / 4]) / (4 * np.pi))
 COSINE_LOBE = np.pi * np.repeat([1, 2 / 3, 1 / 4], [1, 3, 5])
@@ -144,11 +144,12 @@ class Shading:
     def _noise(self, brightness: np.ndarray, doubt: float = 1.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each point's weight, the weighted modes of colouring and contrast, and their curvature's Cholesky factor."""
         weight = self.weight * self.trust[self.seen] / (self.colouring.spread[self.seen] * float(self.mottling * doubt))
+        contrast = CONTRAST_DEVIATION * self.unevenness  # A camera's tone curve makes skin look uneven too.
         weight /= np.hypot(1, DIM * np.exp(-self.values[:, 0]))
         modes = np.column_stack(
             [
                 self.colouring.modes[self.seen] * self.scales[self.colouring.groups],
-                CONTRAST_DEVIATION * np.log(brightness),
+                contrast * np.log(brightness),
             ]
         )
         modes = modes.astype(float) * weight[:, None]
@@ -178,6 +179,11 @@ class Shading:
         ratios = np.sqrt(np.bincount(groups, amounts[:-1] ** 2) / (np.bincount(groups, settled[:-1]) + 1e-6))
         self.scales = np.clip(self.scales * ratios, LEAST_SCALE, MOST_SCALE)
         self.trust[self.seen] = 1 / np.hypot(1, left / (self.trust[self.seen] * ratio * OUTLIER_DEVIATIONS))
+
+    @property
+    def unevenness(self) -> float:
+        """How far the skin's colouring strays at all scales, in usual deviations."""
+        return float(np.exp(np.log([self.mottling, *self.scales]).mean()))
 
     def harmonics(self, fit: HeadFit) -> np.ndarray:
         """(9,) the light's diffuse shading over the skin's median, as real spherical harmonics in camera space.

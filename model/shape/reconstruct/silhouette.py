@@ -14,7 +14,7 @@ BLUR_MM = 0.6
 GAP_MM = 12  # what lies behind the outline must be at least this far behind
 CONTRAST_RAMP = (0.04, 0.2)  # change of log colour per millimetre, from no edge to a sure one
 SPACING_MM = 4.0  # a length of outline counts as one measurement
-SPREAD_MM, OUTLIER_MM = 0.7, 1.5
+SPREAD_MM, OUTLIER_MM = 1.1, 1.5
 SKIN_WITHIN_MM = 4  # an edge of the face has skin this far inside it
 HIGHEST_MM = 35  # above this the outline is hair's
 

@@ -4,15 +4,32 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from model.shape.reconstruct.marks import detector_errors, landmark_misfit
 from model.shape.reconstruct.pins import MIN_PINS, pin_error_mm
 from model.shape.reconstruct.refine import Refined
 from model.shape.reconstruct.result import FittedView, View
 
 STRAINED_PINS_MM = 2.0
+FAR_WORSE = 1.7
+SHARP_MM = 0.8  # per pixel; coarser photos are not expected to show the skin's pattern
+CAUSES = "It may be blurred or partly covered, or show someone else."
+CAUSES_OF_ALL = "One may be blurred, or show someone else."
 
 
 def photo_warnings(views: Sequence[View], refined: Refined, seen: dict[int, np.ndarray]) -> tuple[str, ...]:
-    return ()
+    """Names the views whose skin matches no other's, or whose landmarks the shared shape misses."""
+    misfits = {view: landmark_misfit(refined.fits[view], seen[view], detector_errors()) for view in seen}
+    sought, matched = set().union(*refined.pairs), set().union(*(each.views for each in refined.matches))
+    odd = sought - matched if matched else set()
+    for view, misfit in misfits.items():
+        others = [each for other, each in misfits.items() if other != view]
+        if others and misfit > FAR_WORSE * np.median(others):
+            odd.add(view)
+    warnings = [f"{views[view].name} fits far worse than the other photos. {CAUSES}" for view in sorted(odd)]
+    if sought and not matched and not odd and all(refined.fits[view].mm_per_px < SHARP_MM for view in sought):
+        names = ", ".join(views[view].name for view in sorted(sought))
+        warnings.append(f"The skin could not be matched between {names}, so the shape is less sure. {CAUSES_OF_ALL}")
+    return tuple(warnings)
 
 
 def pin_warnings(fitted: Sequence[FittedView]) -> tuple[str, ...]:
