@@ -16,6 +16,8 @@ from model.shape.reconstruct.solver import POSE_COUNT, ZOOM, Equations, Points, 
 
 ERRORS_FILE = ASSETS / "shape" / "landmark_errors.npz"
 YAWS_DEG = np.array([-44, -22, 0, 22, 44])  # each has its own model
+PLAIN_INFLATION, OUTLIER_SPREADS = 5.0, 3.0
+SIDEWAYS_YAWS_DEG = (12, 35)  # between these, the points' sideways places cease to be taken at their word
 DOUBTED_YAWS_DEG, DOUBTED_TRUST = (50, 70), (1, 0.2)
 
 
@@ -105,15 +107,16 @@ def _shape_slopes(head: HeadModel, errors: DetectorErrors) -> np.ndarray:
     return errors.shapes @ mark_points(head).modes[:LANDMARK_COUNT].reshape(3 * LANDMARK_COUNT, -1)
 
 
-def whitened(fit: HeadFit, seen: np.ndarray, errors: DetectorErrors) -> list[tuple[int, float, np.ndarray, np.ndarray]]:
-    """For each yaw that applies: its index, its share, (R, P) slopes and (R,) misses in standard deviations."""
-    misses, slopes, landmarks = linearised(fit, seen)
+def _whitened(
+    fit: HeadFit, linear: tuple[np.ndarray, ...], errors: DetectorErrors
+) -> list[tuple[float, np.ndarray, np.ndarray]]:
+    """For each yaw that applies: its share, (R, P) slopes and (R,) misses in standard deviations."""
+    misses, slopes, landmarks = linear
     shape, given = errors.shapes @ (landmarks - errors.rest), circumstances(fit)
     shape_slopes = in_order(fit, _shape_slopes(fit.head, errors), np.zeros((len(shape), POSE_COUNT)))
     shares = yaw_shares(view_angles_deg(fit)[0])
     return [
         (
-            yaw,
             shares[yaw],
             errors.whiten[yaw] @ slopes + errors.shrinkage[yaw] @ shape_slopes,
             errors.whiten[yaw] @ misses.astype(np.float32) - errors.bias[yaw] @ given - errors.shrinkage[yaw] @ shape,
@@ -124,12 +127,23 @@ def whitened(fit: HeadFit, seen: np.ndarray, errors: DetectorErrors) -> list[tup
 
 def landmark_misfit(fit: HeadFit, seen: np.ndarray, errors: DetectorErrors) -> float:
     """The misses' root mean square, in the detector's usual deviations."""
-    return float(np.sqrt(sum(share * np.mean(misses**2) for _, share, _, misses in whitened(fit, seen, errors))))
+    return float(
+        np.sqrt(sum(share * np.mean(misses**2) for share, _, misses in _whitened(fit, linearised(fit, seen), errors)))
+    )
 
 
 def add_landmarks(equations: Equations, view: int, seen: np.ndarray, errors: DetectorErrors) -> None:
     fit = equations.fits[view]
-    trust = np.interp(abs(view_angles_deg(fit)[0]), DOUBTED_YAWS_DEG, DOUBTED_TRUST)
-    for _, share, slopes, misses in whitened(fit, seen, errors):
+    yaw_deg, linear = abs(view_angles_deg(fit)[0]), linearised(fit, seen)
+    trust = np.interp(yaw_deg, DOUBTED_YAWS_DEG, DOUBTED_TRUST)
+    for share, slopes, misses in _whitened(fit, linear, errors):
         weight = float(trust * np.sqrt(share))
         equations.add(view, slopes * weight, misses * weight)
+    # The points are also taken at their word, lightly, or a smile would pass for one of the detector's errors.
+    misses, slopes = linear[0].reshape(-1, 3)[:, :2], linear[1].reshape(LANDMARK_COUNT, 3, -1)[:, :2]
+    spread = fit.head.landmark_spread_mm[:, None]
+    weights = np.array([np.interp(yaw_deg, SIDEWAYS_YAWS_DEG, (1, 0)), trust]) / np.hypot(
+        spread, misses / OUTLIER_SPREADS
+    )
+    weights = (weights / PLAIN_INFLATION).astype(np.float32)
+    equations.add(view, slopes * weights[..., None], misses * weights)

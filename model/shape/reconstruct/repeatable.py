@@ -17,6 +17,7 @@ from model.shape.reconstruct.solver import Beliefs, Equations
 
 # How far the whole mesh may move, as a root mean square, at the cost of one deviation:
 FROM_MEAN_MM, FROM_KEPT_MM = 0.3, 0.06
+GAIN = 2.0  # The caution and the filter both shrink a face toward the mean; this gives it back its character.
 UNEVENNESS_RAMP = (0.45, 0.62)  # from the most of plain rendered skin to the least of most real photos
 
 
@@ -51,12 +52,14 @@ def cautious(prior: Prior, head: HeadModel, need: float = 1) -> Prior:
     return replace(prior, precision=prior.precision + need * mesh_metric(head) / FROM_MEAN_MM**2)
 
 
-def repeatable_prior(evidence: Equations, beliefs: Beliefs, view: int, unevenness: float, learnt: Repeatability) -> Prior:
+def repeatable_prior(
+    evidence: Equations, beliefs: Beliefs, view: int, unevenness: float, learnt: Repeatability
+) -> Prior:
     """A prior under which the evidence of one view gives its repeatable part, while still fitting the photo."""
     head, need = evidence.fits[0].head, float(np.interp(unevenness, UNEVENNESS_RAMP, (0, 1)))
     prior = cautious(beliefs.identity, head, need)
     fit = evidence.solve(replace(beliefs, identity=prior))[view]
-    kept = prior.mean + learnt.keep @ (fit.identity - prior.mean - causes(fit) @ learnt.offsets)
+    kept = prior.mean + GAIN**need * learnt.keep @ (fit.identity - prior.mean - causes(fit) @ learnt.offsets)
     hold = need**2 * mesh_metric(head) / FROM_KEPT_MM**2
     return Prior(
         np.linalg.solve(prior.precision + hold, prior.precision @ prior.mean + hold @ kept), prior.precision + hold

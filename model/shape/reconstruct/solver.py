@@ -22,7 +22,7 @@ DISTANCE_DEVIATION = 0.4  # of the logarithm, where the focal length is unknown
 KNOWN_FOCAL_DEVIATION = 1e-3
 MAX_ZOOM = 0.5  # in one step
 # Most of a face's muscles rest, so an expression's prior is narrow until the photo shows that it is in use.
-RESTING_DEVIATION, ACTIVE_SHARE = 0.04, 0.8
+RESTING_DEVIATION, ACTIVE_SHARE = 0.04, 1.2
 SIDES_CORRELATION = 0.9
 
 
