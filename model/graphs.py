@@ -15,12 +15,22 @@ from model.solve import match_brightness, step
 
 
 class Encode(nn.Module):
+    """The mean of the estimates for a picture and its mirror image, which is steadier than either."""
+
     def __init__(self, encoder: nn.Module) -> None:
         super().__init__()
         self.encoder = encoder
 
     def forward(self, crop: Tensor, scene: Tensor) -> dict[str, Tensor]:
-        return {name: value for name, value in self.encoder(crop, scene)._asdict().items() if value is not None}
+        both = self.encoder(torch.cat([crop, crop.flip(3)]), torch.cat([scene, scene.flip(3)]))
+        means = {}
+        for name, values in both._asdict().items():
+            if values is not None:
+                straight, mirrored = values.chunk(2)
+                if name == "normals":
+                    mirrored = mirrored * mirrored.new_tensor([-1, 1, 1])[:, None, None]
+                means[name] = (straight + (mirrored.flip(3) if values.ndim == 4 else mirrored)) / 2
+        return means
 
 
 class Optics(nn.Module):

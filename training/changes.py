@@ -47,17 +47,17 @@ def smooth_noise(like: Tensor, cells: int, channels: int = 1) -> Tensor:
     return functional.interpolate(coarse, like.shape[2:], mode="bilinear")
 
 
-def patch(mask: Tensor, smallest: float, largest: float) -> Tensor:
+def patch(mask: Tensor, smallest: float, largest: float, least_stretch: float = 1) -> Tensor:
     """(B, 1, H, W) from 0 to 1: a ragged ellipse on the skin, with any edge. Radii are shares of the width."""
     count, _, height, width = mask.shape
     centre = torch.multinomial(mask.flatten(1) + 1e-6, 1)[..., None, None]
     y = (torch.arange(height, device=mask.device)[:, None] - centre // width) / width
     x = (torch.arange(width, device=mask.device) - centre % width) / width
-    angle, stretch = uniform(count, 0, math.pi, mask), (uniform(count, 0, 1, mask) ** 2).exp()
+    angle, stretch = uniform(count, 0, math.pi, mask), least_stretch * (uniform(count, 0, 1, mask) ** 2).exp()
     radius = uniform(count, math.log(smallest), math.log(largest), mask).exp()
     distance = torch.hypot((x * angle.cos() + y * angle.sin()) / stretch, (y * angle.cos() - x * angle.sin()) * stretch)
     distance = distance * (uniform(count, 0, 0.25, mask) * smooth_noise(mask, 9)).exp()
-    edge = 1 / width + radius * uniform(count, 0, 1.2, mask) ** 2
+    edge = least_stretch / width + radius * uniform(count, 0, 1.2, mask) ** 2
     return ((radius - distance) / edge + 0.5).clamp(0, 1)
 
 
@@ -87,11 +87,12 @@ def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
     log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.5, -0.4, 1.3) * patch(mask, 0.02, 0.2)
     gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * torch.randn(count, 3, 1, 1, device=crop.device)).exp()
     skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
-    highlights = sum(strength(0.45, 0.35, 1.2) ** 2 * patch(mask, 0.025, 0.1) ** 2 for _ in range(2))
+    highlights = sum(strength(0.6, 0.3, 1.05) ** 2 * patch(mask, 0.025, 0.1) ** 2 for _ in range(2))
+    creases = sum(strength(0.5, -0.8, -0.2) * patch(mask, 0.015, 0.04, least_stretch=2.5) for _ in range(2))
     return Change(
         log_melanin=log_melanin.expand_as(mask),
         log_haemoglobin=log_haemoglobin,
-        log_shadow=strength(0.4, -1.3, -0.2) * shadow_shape(mask),
+        log_shadow=strength(0.4, -1.3, -0.2) * shadow_shape(mask) + creases,
         highlight=skin_brightness * mask * highlights,
         gain=gain,
         tilt=strength(0.7, -0.5, 0.5),

@@ -35,7 +35,7 @@ WEIGHTS = {
     "consistency": 2.5,
     "witness": 0.1,
     "testimony": 4.0,
-    "views": 0.3,
+    "views": 2.5,
     "feedback_mask": 1.5,
     "feedback_tone": 1.0,
     # Exact targets carry the recipe, so the paper's four only keep real photos in order.
