@@ -113,3 +113,25 @@ def stereo(
     from training.benchmark import stereo
 
     _report(stereo.run(middlebury), out / "stereo.csv")
+
+
+@benchmark.command()
+def shape(
+    references: Annotated[
+        Path | None, typer.Argument(help="The reference heads.", exists=True, file_okay=False)
+    ] = None,
+    photos: Annotated[list[Path] | None, typer.Option(help="A labelled folder. May be repeated.", exists=True)] = None,
+    heads: Annotated[int, typer.Option(min=1, help="Reference heads to draw, beside the real scan.")] = 6,
+    model_name: ModelOption = None,
+    out: Out = OUT,
+) -> None:
+    """The time of `reconstruct`, its errors beside the mean face's, and how much real people's meshes differ."""
+    from model.weights import load_model
+    from training.benchmark import shape
+
+    model = load_model(model_name)
+    _report(shape.run_speed(model), out / "shape-speed.csv")
+    if references:
+        _report(shape.run(references, model, heads), out / "shape.csv")
+    for folder in photos or ():
+        _report(shape.run_photos(folder, model), out / f"shape-{folder.resolve().name}.csv")

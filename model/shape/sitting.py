@@ -88,9 +88,9 @@ class Sitting:
             self._warnings.append(f"{name} shows {self._track.most_faces} faces; the largest was followed.")
         self._keys = slice(len(self._views), len(self._views) + len(self._track.keys))
         for key in self._track.keys:
-            self._add_view(key.frame.photo, f"{name} at {key.frame.time_s:.2f} s", key.face)
+            self._add_view(key.frame.photo, f"{name} at {key.frame.time_s:.2f} s", key.face, lens=name)
 
-    def _add_view(self, photo: Photo, name: str, face: Face | None) -> None:
+    def _add_view(self, photo: Photo, name: str, face: Face | None, lens: str | None = None) -> None:
         """Keeps no more pixels than the head can use, so that a dozen large photos fit in memory."""
         zoom = min(1, (MAX_PIXELS / np.prod(photo.size)) ** 0.5)
         if face:
@@ -100,5 +100,5 @@ class Sitting:
             pixels = cv2.resize(photo.pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
             photo = Photo(pixels, photo.focal_px and photo.focal_px * zoom)
             face = face and replace(face, landmarks=face.landmarks * np.float32(zoom))
-        self._views.append(View(photo, name, face))
+        self._views.append(View(photo, name, face, lens=lens))
         self._zooms.append(float(zoom))

@@ -43,7 +43,8 @@ def learn(renders: Path, photos: Path, head: HeadModel, out: Path) -> None:
     people, paths = _people_in(photos), sample_paths(renders)[::EVERY_NTH_RENDER]
     if len(paths) < FEWEST_RENDERS:
         raise InputError(f"{renders} must hold at least {FEWEST_RENDERS * EVERY_NTH_RENDER} samples from `synth`")
-    first, measured, shaded = first_colouring(head), [], []
+    first, measured = first_colouring(head), []
+    shaded: list[np.ndarray] = []
     for sample in map(load_sample, tqdm(paths, "Renders", disable=None)):
         photo, truth, yaw = Photo(sample.photo), true_fit(sample, head), abs(sample.pose_deg[0])
         if yaw < MOST_YAW_DEG and (faces := find_faces(photo)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -76,7 +77,11 @@ def refit(reconstruction: Reconstruction, views: Sequence[View]) -> Reconstructi
 
 def _beliefs(views: Sequence[View], head: HeadModel) -> Beliefs:
     """Pins alone are too few to measure perspective."""
-    return Beliefs(identity_prior(head), [view.photo.focal_px is not None or view.face is None for view in views])
+    known_focal = [view.photo.focal_px is not None or view.face is None for view in views]
+    pairs = combinations([index for index, known in enumerate(known_focal) if not known and views[index].lens], 2)
+    return Beliefs(
+        identity_prior(head), known_focal, [(one, two) for one, two in pairs if views[one].lens == views[two].lens]
+    )
 
 
 def _pinned(views: Sequence[View], evidence: Evidence) -> Reconstruction:

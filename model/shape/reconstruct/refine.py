@@ -93,7 +93,7 @@ def refine(
             }
             found = (match(pair, [flat[view] for view in pair], head, *search) for pair in pairs)
             matches = [each for each in found if each]
-        for each in matches:
-            each.add_to(equations)
+        for matched in matches:
+            matched.add_to(equations)
         fits = equations.solve(beliefs)
     return Refined(list(fits), equations, shadings, pairs, matches)

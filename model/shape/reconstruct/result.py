@@ -27,6 +27,7 @@ class View:
     name: str  # for warnings
     face: Face | None  # None if the face finder saw none
     pins: tuple[Pin, ...] = ()
+    lens: str | None = None  # Views with the same value, such as one video's frames, have one field of view.
 
 
 @dataclass(frozen=True, eq=False)

@@ -199,7 +199,7 @@ class Shading:
         fit = equations.fits[view]
         patches = patches_of(fit.head, self.colouring)
         brightness, misses, by_light = self._rendered()
-        lobe_slopes = np.tensordot(self.gloss * np.float32(GLOSS_POWERS), self.lobes, 1) / self.cosines
+        lobe_slopes = np.tensordot(self.gloss * np.array(GLOSS_POWERS, np.float32), self.lobes, 1) / self.cosines
         by_normal = (self.lit * self.lamps) @ lamp_directions() + (lobe_slopes * self.lamps) @ self.halves
         by_shape = ((by_normal / brightness[:, None])[:, None] @ patches.normal_modes[self.seen])[:, 0]
         by_pixel = self.values[:, None, 1:3] * self.picture.scale

@@ -18,7 +18,7 @@ from model.shape.reconstruct.prior import Prior
 POSE_COUNT = 7
 ZOOM = 6  # its place among them
 POSE_DAMPING = (4.0, 4.0, 4.0, 1e-4, 1e-4, 1e-4)  # per radian² and mm²: holds what too few pins leave open
-DISTANCE_DEVIATION = 0.4  # of the logarithm, where the focal length is unknown
+DISTANCE_DEVIATION = 0.3  # of the logarithm, where the focal length is unknown
 KNOWN_FOCAL_DEVIATION = 1e-3
 MAX_ZOOM = 0.5  # in one step
 # Most of a face's muscles rest, so an expression's prior is narrow until the photo shows that it is in use.
@@ -99,6 +99,7 @@ def _expression_correlation(names: tuple[str, ...]) -> np.ndarray:
 class Beliefs:
     identity: Prior
     known_focal: Sequence[bool]  # for each view
+    same_lens: Sequence[tuple[int, int]] = ()  # pairs of views
 
 
 class Equations:
@@ -161,6 +162,12 @@ class Equations:
             in_use = correlation @ fit.expression / correlation.sum(axis=1)
             deviation = np.hypot(RESTING_DEVIATION, ACTIVE_SHARE * in_use)
             curvature[np.ix_(expression, expression)] += np.linalg.inv(correlation * np.outer(deviation, deviation))
+        for pair in beliefs.same_lens:
+            zooms = [self.columns(view)[self.shared + ZOOM] for view in pair]
+            first, second = (np.log(fits[view].camera.focal_px / fits[view].camera.width) for view in pair)
+            apart = np.array([1, -1]) / KNOWN_FOCAL_DEVIATION
+            curvature[np.ix_(zooms, zooms)] += np.outer(apart, apart)
+            target[zooms] += apart * (second - first) / KNOWN_FOCAL_DEVIATION
         return curvature, target
 
     def solve(self, beliefs: Beliefs) -> list[HeadFit]:

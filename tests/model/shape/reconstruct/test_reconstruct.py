@@ -47,6 +47,12 @@ def test_a_known_focal_length_is_kept(views, model):
     assert reconstruct([view], model).views[0].fit.camera.focal_px == pytest.approx(1300, rel=0.01)
 
 
+def test_views_of_one_lens_get_one_focal_length(views, model):
+    result = reconstruct([replace(view, lens="clip") for view in views[:2]], model)
+    first, second = (each.fit.camera.focal_px for each in result.views)
+    assert first == pytest.approx(second, rel=0.002)
+
+
 def test_a_stranger_among_the_views_is_named(views, stranger, model):
     odd = stranger.view(35)
     warnings = reconstruct([*views[:2], odd], model).warnings
