@@ -8,6 +8,7 @@ import numpy as np
 from model.errors import InputError
 from model.face.find import Face
 from model.face.mask import skin_mask
+from model.face.regions import face_parts
 from model.photo import Box, Photo, Size
 from model.physics.constants import FRESNEL, LUMINANCE
 from model.priors import ALBEDO_SPREAD, EXPOSURE_SPREAD, GREY_CARD_SPREAD, SPREAD
@@ -47,11 +48,14 @@ def guess_face(photo: Photo, face: Face, box: Box, model: Model) -> Guess:
         return np.ascontiguousarray(np.rot90(enlarged(planes, size), -turns, (1, 2)))
 
     observed = as_photographed(crop)
+    crop_size = observed.shape[2], observed.shape[1]
     if "mask_logit" in found:
         probability = 0.5 + 0.5 * np.tanh(as_photographed(found["mask_logit"][0])[0] / 2)
-        mask = np.interp(probability, MASK_EDGE, (0, 1)).astype(np.float32)
+        # In a small or blurred face the network can take teeth for skin; the landmarks do not.
+        mouth = face_parts(face, box, crop_size).mouth
+        mask = np.interp(probability * ~mouth, MASK_EDGE, (0, 1)).astype(np.float32)
     else:
-        mask = skin_mask(photo, face, box, (observed.shape[2], observed.shape[1]))
+        mask = skin_mask(photo, face, box, crop_size)
     scene = Scene(
         found["light_weights"][0],
         float(found["temperature_k"][0]),
