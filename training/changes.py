@@ -27,6 +27,11 @@ class Change:
     gloss: Tensor
     tilt: Tensor  # real pigments differ in hue from the decoder's: toward red or blue, per unit of darkening
 
+    def only_where(self, kept: Tensor) -> "Change":
+        """No change at all in the rows where the (B, 1, 1, 1) `kept` is 0."""
+        factors = ("gain", "gloss")
+        return Change(**{name: part**kept if name in factors else part * kept for name, part in vars(self).items()})
+
     def salience(self) -> Tensor:
         """(B, 1, H, W), large where the change is unlike its own average, so that small ones can be sampled."""
         parts = torch.cat([self.log_melanin, self.log_haemoglobin, self.log_shadow, self.highlight], 1)
@@ -57,7 +62,7 @@ def patch(mask: Tensor, smallest: float, largest: float, least_stretch: float = 
     radius = uniform(count, math.log(smallest), math.log(largest), mask).exp()
     distance = torch.hypot((x * angle.cos() + y * angle.sin()) / stretch, (y * angle.cos() - x * angle.sin()) * stretch)
     distance = distance * (uniform(count, 0, 0.25, mask) * smooth_noise(mask, 9)).exp()
-    edge = least_stretch / width + radius * uniform(count, 0, 1.2, mask) ** 2
+    edge = least_stretch**0.5 / width + radius * uniform(count, 0, 1.2, mask) ** 2
     return ((radius - distance) / edge + 0.5).clamp(0, 1)
 
 
@@ -88,7 +93,7 @@ def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
     gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * torch.randn(count, 3, 1, 1, device=crop.device)).exp()
     skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
     highlights = sum(strength(0.6, 0.3, 1.05) ** 2 * patch(mask, 0.025, 0.1) ** 2 for _ in range(2))
-    creases = sum(strength(0.5, -0.8, -0.2) * patch(mask, 0.015, 0.04, least_stretch=2.5) for _ in range(2))
+    creases = strength(0.5, -0.8, -0.2) * patch(mask, 0.03, 0.045, least_stretch=4)
     return Change(
         log_melanin=log_melanin.expand_as(mask),
         log_haemoglobin=log_haemoglobin,
@@ -128,26 +133,3 @@ def with_occluders(batch: Batch, chance: float) -> Batch:
     thing = colour * (uniform(count, 0, 0.8, crop) ** 2 * smooth_noise(crop, 24)).exp()
     hidden = {name: batch[name] * (1 - cover) for name in ("mask", "cues", "shading_weight") if name in batch}
     return batch | hidden | {"crop": torch.lerp(crop, thing.clamp(max=1), cover), "covered": cover}
-
-
-def restyled(batch: Batch, chosen: Tensor) -> Batch:
-    """The `crop` and `scene` of the (B, 1, 1, 1) chosen rows as a worse camera, or a filter, would have left them.
-
-    They get other contrast, saturation and warmth, may get hazy, and lose detail. The skin is the same.
-    """
-    crop, count = batch["crop"], len(chosen)
-    pivot = masked_mean(luminance(crop), batch["mask"])[..., None, None].clamp(min=1e-3)
-    contrast, saturation = (1 + chosen * uniform(count, low, high, crop) for low, high in ((-0.1, 0.3), (-0.25, 0.35)))
-    warmth = (chosen * uniform(count, -0.1, 0.4, crop) * crop.new_tensor(WARMTH)[:, None, None]).exp()
-    haze = chosen * uniform(count, -0.4, 0.45, crop).relu() ** 2
-
-    def graded(picture: Tensor) -> Tensor:
-        picture = pivot * ((picture / pivot + haze) / (1 + haze)) ** contrast * warmth
-        return torch.lerp(luminance(picture).expand_as(picture), picture, saturation).clamp(0, 1)
-
-    crop = graded(crop)
-    coarse = functional.interpolate(functional.avg_pool2d(crop, 3), crop.shape[2:], mode="bilinear")
-    return {
-        "crop": torch.lerp(crop, coarse, chosen * uniform(count, 0, 1.3, crop).clamp(max=1)),
-        "scene": graded(batch["scene"]),
-    }

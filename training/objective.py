@@ -12,7 +12,8 @@ from model.physics.constants import LUMINANCE
 from model.physics.decoder import standard_table
 from model.physics.levels import from_levels
 from model.solve import FLOOR
-from training.changes import Change, apply_change, draw_change, restyled, sometimes, uniform, with_occluders
+from training.changes import Change, apply_change, draw_change, sometimes, uniform, with_occluders
+from training.looks import restyled
 from training.losses import PAPER_WEIGHTS, Batch, masked_mean, paper_losses, reconstruct
 from training.pixels import Pixels, as_logs, as_state, solve, with_fine_detail
 
@@ -46,9 +47,10 @@ WEIGHTS = {
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.25
+RESTYLED_WEIGHT = 5.0
 COVERED_WEIGHT = 5.0  # things on a face are small, and taking one for skin spoils the figures
 RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
-RESTYLED_COPIES, RESTYLED_RENDERS = 0.25, 0.25
+RESTYLED_COPIES, RESTYLED_RENDERS = 0.4, 0.35
 
 
 def paper_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
@@ -92,8 +94,8 @@ def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
     rough = glance(plain["crop"], plain["scene"])
     state = functional.interpolate(rough.state, plain["crop"].shape[2:], mode="bilinear")
     melanin, _ = from_levels(*masked_mean(state[:, :2], plain["mask"])[..., None, None].split(1, 1))
-    change = draw_change(plain["crop"], plain["mask"], melanin)
     chosen = sometimes(len(state), RESTYLED_COPIES, state)
+    change = draw_change(plain["crop"], plain["mask"], melanin).only_where(1 - chosen)
     # Darker skin often comes with a more pigmented sclera, which must not hide the change.
     assert rough.cue_logit is not None
     share = sometimes(len(state), 0.5, state) * uniform(len(state), 0, 0.7, state)
@@ -206,9 +208,8 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     error, units = second - expected, _units(seen_changed)
     level = error.mean(2, keepdim=True)
     everything = (units * (level.abs() + (error - level).abs())).sum(1).mean(1) + 0.5 * cast_error
-    # A restyled copy can only be asked for the same pigments on the whole, and the plain photo is the better witness.
-    pigments_alone = (units * (second - expected.detach()).mean(2, keepdim=True).abs())[:, :2].sum((1, 2))
-    return torch.lerp(everything, pigments_alone, changed["restyled"]).mean()
+    # A restyled copy has lost detail and colour, and can only be asked for the same tone on the whole.
+    return torch.lerp(everything, RESTYLED_WEIGHT * level[:, 0, 0].abs(), changed["restyled"]).mean()
 
 
 def feedback_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
