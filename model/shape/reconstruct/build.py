@@ -69,9 +69,12 @@ def refit(reconstruction: Reconstruction, views: Sequence[View]) -> Reconstructi
     for view in views:
         check_pins(view.pins, view.photo, reconstruction.head)
     evidence = reconstruction.evidence
-    # A view without a face keeps the pose that it was last given, until its pins settle another.
-    shown = (replace(each.fit, identity=evidence.fits[0].identity) for each in reconstruction.views)
-    fits = tuple(old if view.face else new for view, old, new in zip(views, evidence.fits, shown, strict=True))
+    # A view without a face keeps the pose that it was last given, until its pins settle another. It keeps nothing
+    # else: a pin that is not yet in place twists the expression, which would mislead the next pose.
+    fits = tuple(
+        old if view.face else replace(old, rotation=shown.fit.rotation, translation=shown.fit.translation)
+        for view, old, shown in zip(views, evidence.fits, reconstruction.views, strict=True)
+    )
     return _pinned(views, replace(evidence, fits=fits))
 
 
