@@ -25,12 +25,15 @@ class History:
         self.table = widget("history", "actions")
         self.outputs = [self.table, self.comparison, self.refusals]
 
-        page.fill(tab.select, self.show, None, self.outputs)
+        # A batch opens this tab itself, and the files that it refused must stay on show.
+        page.fill(tab.select, self.show, None, [self.table, self.comparison])
         clicks = [self.table.click, self.comparison.click]
         page.on(clicks, self.act, page.result, [*self.outputs, page.result, page.tabs], trigger_mode="multiple")
 
     def show(self, request: gr.Request) -> dict[Any, Any]:
-        return self.listing(visitor_of(request))
+        updates = self.listing(visitor_of(request))
+        del updates[self.refusals]
+        return updates
 
     def listing(self, visitor: Visitor, offset: int = 0) -> dict[Any, Any]:
         store = self.library.store
