@@ -34,6 +34,7 @@ class HeadFit:
     expression: np.ndarray  # (E,) in [0, 1]
     landmarks: np.ndarray  # (478, 2) pixels: the fitted head's, with the outline's slid to its silhouette
     error_mm: float  # mean distance of those from the detected ones, at the face's distance
+    offsets: np.ndarray | None = None  # (V, 3) in the head's frame: shape that the modes cannot take
 
     @property
     def mm_per_px(self) -> float:
@@ -44,9 +45,17 @@ class HeadFit:
         """(..., 3) points from the head's frame to camera space."""
         return (points @ self.rotation.T + self.translation).astype(np.float32)
 
+    def to_head(self, points: np.ndarray) -> np.ndarray:
+        return ((points - self.translation) @ self.rotation).astype(np.float32)
+
+    def shape(self, neutral: bool = False) -> np.ndarray:
+        """(V, 3) in the head's frame: as photographed, or without expression."""
+        modelled = self.head.vertices(self.identity, None if neutral else self.expression)
+        return modelled if self.offsets is None else modelled + self.offsets
+
     def vertices(self) -> np.ndarray:
         """(V, 3): the head as photographed, in camera space."""
-        return self.to_camera(self.head.vertices(self.identity, self.expression))
+        return self.to_camera(self.shape())
 
 
 def fit_landmarks(

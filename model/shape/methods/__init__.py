@@ -1,0 +1,1 @@
+"""The learned ways to a head from one photo. None imports torch."""
