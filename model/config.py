@@ -8,14 +8,15 @@ from typing import Literal
 from model.errors import InputError
 
 MODEL_FORMAT = 1
+MAP_ENCODERS = ("paper", "trunk")
 SCENE_SIZE = (64, 64)  # of the picture of the face's surroundings
 
 
 @dataclass(frozen=True)
 class ModelConfig:
-    encoder: Literal["paper", "trunk"]
+    encoder: Literal["paper", "trunk", "3ddfa", "prnet", "pifuhd", "madnet"]
     widths: tuple[int, ...]  # channels at each resolution, the finest first
-    size: tuple[int, int]  # width and height of the face crop
+    size: tuple[int, int]  # width and height of the network's picture
     name: str = "untrained"  # the version that results and feedback record
     format: int = MODEL_FORMAT
 
@@ -36,5 +37,5 @@ class ModelConfig:
 PRESETS = {
     "paper": ModelConfig("paper", (32, 64, 128, 256, 512), (256, 256)),
     "compact": ModelConfig("paper", (8, 16, 32, 48, 64), (64, 80)),
-    "production": ModelConfig("trunk", (32, 48, 64, 128), (112, 144)),
+    "production": ModelConfig("trunk", (32, 48, 64, 128), (144, 192)),
 }

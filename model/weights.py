@@ -5,12 +5,14 @@ import sys
 from abc import ABC, abstractmethod
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 
 from model.assets import ASSETS
-from model.config import ModelConfig
+from model.config import MAP_ENCODERS, ModelConfig
 from model.errors import InputError
+from model.hub import model_folder
 
 DEFAULT_MODEL = ASSETS / "production"
 PAPER_MODEL = ASSETS / "compact"
@@ -33,13 +35,16 @@ class Model(ABC):
 class OnnxModel(Model):
     tile_pixels = 8192  # a tile's intermediate values stay in the cache
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, threads: int = 1) -> None:
+        """One thread suits the maps, whose tiles and photos are spread over the cores instead."""
         super().__init__(folder)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # tiles and photos are spread over the cores instead
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.log_severity_level = 3
         self.sessions = {}
-        for graph in GRAPHS:
+        stored = [path.stem for path in folder.glob("*.onnx")]
+        for graph in GRAPHS if self.config.encoder in MAP_ENCODERS else stored:
             path = folder / f"{graph}.onnx"
             try:
                 self.sessions[graph] = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
@@ -47,6 +52,8 @@ class OnnxModel(Model):
                 raise InputError(f"the model file {path} is missing or damaged") from error
 
     def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
+        if graph not in self.sessions:
+            raise InputError(f"the model {self.name} lacks its file {graph}.onnx")
         session = self.sessions[graph]
         outputs = session.run(None, {given.name: inputs[given.name] for given in session.get_inputs()})
         return {output.name: values for output, values in zip(session.get_outputs(), outputs, strict=True)}
@@ -79,16 +86,24 @@ def _has_nvidia_driver() -> bool:
     return True
 
 
+def folder_of(kinds: tuple[str, ...], name: str | Path) -> Path:
+    """The folder of a local model or a Hub repository, which must hold one of these kinds of network."""
+    folder = model_folder(name)
+    if (kind := ModelConfig.load(folder).encoder) not in kinds:
+        raise InputError(f"{name} holds a {kind} network, where {' or '.join(kinds)} is needed")
+    return folder
+
+
+def load_network(method: str, name: str | Path | None = None) -> OnnxModel:
+    """A 3D method's network; by default, the one that ships."""
+    return OnnxModel(folder_of((method,), ASSETS / method if name is None else name), cv2.getNumberOfCPUs())
+
+
 def load_model(name: str | Path | None = None, device: str = "auto") -> Model:
     """Load a model folder or a Hub repository; by default, the model that ships. `device` is auto, cpu or cuda."""
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"the device must be auto, cpu or cuda, not {device!r}")
-    if name is None:
-        folder = DEFAULT_MODEL
-    else:
-        from model.hub import model_folder
-
-        folder = model_folder(name)
+    folder = folder_of(MAP_ENCODERS, DEFAULT_MODEL if name is None else name)
     if device == "cuda" or (device == "auto" and _has_nvidia_driver()):  # spares other machines a slow import
         import torch
 

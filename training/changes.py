@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from model.encoder.production import luminance
+from model.physics.colour import luminance
 from model.physics.decoder import albedo, standard_table
 from model.physics.levels import from_levels
-from training.losses import Batch, masked_mean
+from training.data.packs import Batch
+from training.losses import masked_mean
+from training.pixels import weighted_choice
 
 WARMTH = (0.45, -0.06, -0.7)  # a direction in log colour that leaves luminance alone
 
@@ -55,7 +57,7 @@ def smooth_noise(like: Tensor, cells: int, channels: int = 1) -> Tensor:
 def patch(mask: Tensor, smallest: float, largest: float, least_stretch: float = 1) -> Tensor:
     """(B, 1, H, W) from 0 to 1: a ragged ellipse on the skin, with any edge. Radii are shares of the width."""
     count, _, height, width = mask.shape
-    centre = torch.multinomial(mask.flatten(1) + 1e-6, 1)[..., None, None]
+    centre = weighted_choice(mask, 1)[..., None, None]
     y = (torch.arange(height, device=mask.device)[:, None] - centre // width) / width
     x = (torch.arange(width, device=mask.device) - centre % width) / width
     angle, stretch = uniform(count, 0, math.pi, mask), least_stretch * (uniform(count, 0, 1, mask) ** 2).exp()

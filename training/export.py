@@ -14,7 +14,8 @@ from onnx import helper, numpy_helper
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from model.config import SCENE_SIZE, ModelConfig
+from model.config import MAP_ENCODERS, SCENE_SIZE, ModelConfig
+from model.encoder.layers import Graph
 from model.encoder.loading import WEIGHTS_FILE, load_encoder
 from model.graphs import graphs
 from model.physics.constants import CAMERA_COMPONENTS, D65_K, DAYLIGHT
@@ -67,30 +68,38 @@ def example_inputs(config: ModelConfig) -> dict[str, dict[str, Tensor]]:
     }
 
 
+def graphs_of(network: nn.Module, config: ModelConfig) -> dict[str, Graph]:
+    if config.encoder not in MAP_ENCODERS:
+        return network.graphs()  # type: ignore[operator]
+    examples, found = example_inputs(config), {}
+    for name, module in graphs(network).items():
+        free = {
+            key: {axis: "pixels" for axis, length in enumerate(value.shape) if length == EXAMPLE_PIXELS}
+            for key, value in examples[name].items()
+        }
+        found[name] = Graph(module, examples[name], free)
+    return found
+
+
 def export_onnx(folder: Path) -> None:
     """Write the graphs of a folder that has a configuration and weights.
 
     The model's name is made to end in their checksum, so that it changes with the weights and with the physics.
     """
-    config, checksum = ModelConfig.load(folder), 0
-    examples = example_inputs(config)
+    config, network = ModelConfig.load(folder), load_encoder(folder)
+    checksum = zlib.crc32((folder / WEIGHTS_FILE).read_bytes())
     for chatty in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
-    for name, module in graphs(load_encoder(folder)).items():
-        inputs = examples[name]
-        free = {
-            key: {axis: "pixels" for axis, length in enumerate(value.shape) if length == EXAMPLE_PIXELS}
-            for key, value in inputs.items()
-        }
+    for name, (module, inputs, free_axes) in graphs_of(network, config).items():
+        free = {key: (free_axes or {}).get(key, {}) for key in inputs}
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
             program = torch.onnx.export(
-                module, kwargs=inputs, output_names=list(module(**inputs)), dynamic_shapes=free, verbose=False
+                module.eval(), kwargs=inputs, output_names=list(module(**inputs)), dynamic_shapes=free, verbose=False
             )
         assert program is not None
         exported = program.model_proto
         strip_traces(exported.graph)
-        if name == "encode":
-            store_in_half(exported.graph)
+        store_in_half(exported.graph)
         onnx.save(exported, folder / f"{name}.onnx")
         checksum = zlib.crc32(exported.SerializeToString(), checksum)
     stem = re.sub(r"-[0-9a-f]{8}$", "", config.name)

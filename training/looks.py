@@ -1,33 +1,42 @@
 """What cameras, filters and file formats do to a photo, none of which changes the skin."""
 
-import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from model.encoder.production import luminance
-from model.photo import to_linear, to_srgb
-from training.changes import WARMTH, sometimes, uniform
-from training.losses import Batch, masked_mean
+from model.physics.colour import luminance
+from training.changes import WARMTH, uniform
+from training.data.packs import Batch
+from training.losses import masked_mean
 
-PALETTE_SHARE = 0.6  # of the restyled pictures
-PALETTE_COLOURS = (40, 257)
+PALETTE_ONE_IN = 3  # of the restyled pictures
+PALETTE_COLOURS = (32, 96)
 
 
 def restyled(batch: Batch, chosen: Tensor) -> Batch:
     """The `crop` and `scene`, with each of the (B, 1, 1, 1) chosen rows either graded or cut down to a palette."""
-    few_colours = chosen * sometimes(len(chosen), PALETTE_SHARE, chosen)
-    pictures = _graded(batch, chosen - few_colours)
-    crops = [_in_palette(crop) if few else crop for crop, few in zip(pictures["crop"], few_colours, strict=True)]
-    return pictures | {"crop": torch.stack(crops)}
+    few, to_grade = slice(None, None, PALETTE_ONE_IN), chosen.clone()
+    to_grade[few].zero_()
+    pictures = _graded(batch, to_grade)
+    pictures["crop"][few] = torch.lerp(batch["crop"][few], _in_palette(batch["crop"][few]), chosen[few])
+    return pictures
 
 
 def _in_palette(crop: Tensor) -> Tensor:
-    """A (3, H, W) crop as a GIF or an indexed PNG would hold it: rare colours, such as the lips', are lost."""
-    picture = Image.fromarray(to_srgb(np.ascontiguousarray(crop.permute(1, 2, 0).cpu())))
-    indexed = picture.quantize(int(torch.randint(*PALETTE_COLOURS, ())))
-    return crop.new_tensor(to_linear(np.array(indexed.convert("RGB")))).permute(2, 0, 1)
+    """Crops as a GIF or an indexed PNG would hold them, by a round of k-means. Rare colours, as the lips', go."""
+    fewest, most = PALETTE_COLOURS
+    colours = crop.flatten(2).mT.sqrt()
+    picked = torch.randint(colours.shape[1], (most,), device=crop.device)
+    used = torch.arange(most, device=crop.device) < uniform(len(crop), fewest, most, crop)[..., 0]
+    palette = torch.where(used.mT, colours[:, picked], 9.0)
+
+    def nearest(points: Tensor) -> Tensor:
+        return torch.baddbmm(palette.square().sum(2)[:, None], points, palette.mT, alpha=-2).argmin(2, keepdim=True)
+
+    some = colours[:, ::7]
+    members = (nearest(some) == torch.arange(most, device=crop.device)).float().mT
+    palette = (members @ some + palette) / (members.sum(2, keepdim=True) + 1)
+    return palette.take_along_dim(nearest(colours), 1).square().mT.reshape(crop.shape)
 
 
 def _graded(batch: Batch, chosen: Tensor) -> Batch:

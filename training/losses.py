@@ -5,8 +5,7 @@ from torch.nn import functional
 
 from model.encoder.estimate import Estimate
 from model.physics.decoder import look_up, shade
-
-Batch = dict[str, Tensor]
+from training.data.packs import Batch
 
 # The paper's weights, scaled so that the first is 1.
 PAPER_WEIGHTS = {"appearance": 1.0, "camera_prior": 0.1, "specular_sparsity": 0.01, "shading": 0.01}

@@ -1,20 +1,22 @@
 """What the two recipes minimise. Each gives named, weighted terms for one step's batches."""
 
 from collections.abc import Callable
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from model.encoder.estimate import Estimate
-from model.encoder.production import luminance
+from model.physics.colour import luminance
 from model.physics.constants import LUMINANCE
 from model.physics.decoder import standard_table
 from model.physics.levels import from_levels
 from model.solve import FLOOR
 from training.changes import Change, apply_change, draw_change, sometimes, uniform, with_occluders
+from training.data.packs import Batch
 from training.looks import restyled
-from training.losses import PAPER_WEIGHTS, Batch, masked_mean, paper_losses, reconstruct
+from training.losses import PAPER_WEIGHTS, masked_mean, paper_losses, reconstruct
 from training.pixels import Pixels, as_logs, as_state, solve, with_fine_detail
 
 Encode = Callable[[Tensor, Tensor], Estimate]
@@ -53,8 +55,7 @@ RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, wh
 RESTYLED_COPIES, RESTYLED_RENDERS = 0.4, 0.35
 
 
-def paper_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
-    real = batches["real"]
+def paper_objective(encode: Encode, real: Batch) -> dict[str, Tensor]:
     losses = paper_losses(encode(real["crop"], real["scene"]), real)
     return {name: PAPER_WEIGHTS[name] * loss for name, loss in losses.items()}
 
@@ -70,7 +71,7 @@ def production_objective(encode: Encode, glance: Encode, batches: dict[str, Batc
     # One pass, so that batch normalisation treats a photo and its changed copy alike.
     shown = [rendered, real, changed, *([batches["feedback"]] if "feedback" in batches else [])]
     estimate = encode(*(torch.cat([batch[name] for batch in shown]) for name in ("crop", "scene")))
-    first, second, third = torch.tensor([len(batch["crop"]) for batch in shown[:3]]).cumsum(0).tolist()
+    first, second, third = accumulate(len(batch["crop"]) for batch in shown[:3])
     of_real = _rows(estimate, first, second)
     losses = {
         **exact_losses(_rows(estimate, 0, first), rendered),
@@ -186,7 +187,9 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
         "real_mask": _mask_loss(estimate, batch),
         "real_fit": _misfit(state, estimate, observed),
         "testimony": testimony(state[:, 0].mean(1), estimate.witness),
-        "views": ((pigments[::2] - pigments[1::2]).abs().sum(1) * batch["same_person"][::2]).mean(),
+        "views": (
+            (pigments[::2] - pigments[1::2]).abs().sum(1) * (batch["person"][::2] == batch["person"][1::2])
+        ).mean(),
     }
 
 

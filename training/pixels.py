@@ -17,6 +17,13 @@ FINE_DETAIL = (0.07, 0.12, 0.02, 0.15)
 FINE_NOISE = 0.008
 
 
+def weighted_choice(weight: Tensor, count: int) -> Tensor:
+    """(B, count) flat indices into a (B, 1, H, W) weight. Unlike torch.multinomial, it never reads from the device."""
+    totals = (weight.flatten(1) + 1e-9).cumsum(1)
+    drawn = torch.rand(len(weight), count, device=weight.device) * totals[:, -1:]
+    return torch.searchsorted(totals, drawn).clamp(max=totals.shape[1] - 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Pixels:
     """Some pixels of each crop."""
@@ -27,7 +34,7 @@ class Pixels:
     def draw(cls, weight: Tensor) -> "Pixels":
         """With chances in proportion to a (B, 1, H, W) weight."""
         height, width = weight.shape[2:]
-        index = torch.multinomial(weight.flatten(1) + 1e-9, SAMPLES, replacement=True)
+        index = weighted_choice(weight, SAMPLES)
         return cls(torch.stack([(index % width + 0.5) / width, (index // width + 0.5) / height], -1)[:, None] * 2 - 1)
 
     def read(self, maps: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch.nn import functional
 from model.encoder.estimate import Estimate
 from model.photo import Photo, to_srgb
 from model.physics.decoder import look_up
-from training.losses import Batch
+from training.data.packs import Batch
 
 SHOWN = 10
 
@@ -23,8 +23,9 @@ def write_curves(history: list[dict[str, float]], folder: Path) -> None:
         writer = csv.DictWriter(file, columns)
         writer.writeheader()
         writer.writerows(history)
+    shown = [name for name in columns if name not in ("step", "seconds")]
     steps = [row["step"] for row in history]
-    lines = [go.Scatter(x=steps, y=[row.get(name) for row in history], name=name) for name in columns[1:]]
+    lines = [go.Scatter(x=steps, y=[row.get(name) for row in history], name=name) for name in shown]
     figure = go.Figure(lines, {"xaxis_title": "step", "yaxis_title": "weighted loss", "yaxis_type": "log"})
     figure.write_html(folder / "curves.html", include_plotlyjs="directory")
 

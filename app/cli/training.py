@@ -36,47 +36,59 @@ def train(
     photos: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Photos of faces.", file_okay=False)],
     out: Annotated[Path, typer.Option(help="The model folder. A run that stopped there resumes.", file_okay=False)],
     preset: Annotated[
-        Literal["compact", "paper", "production"], typer.Option(help="The first two are the paper's recipe.")
+        str, typer.Option(help="compact, paper or production for the maps; 3ddfa, prnet, pifuhd or madnet.")
     ] = "compact",
+    heads: Annotated[int, typer.Option(min=0, max=10**7, help="How many heads to render for it.")] = 0,
     renders: Annotated[list[Path] | None, typer.Option(help="A folder made by `synth`.", exists=True)] = None,
     feedback: Annotated[list[Path] | None, typer.Option(help="A folder from `feedback export`.", exists=True)] = None,
+    scans: Annotated[Path | None, typer.Option(help="For pifuhd, a folder of head scans.", exists=True)] = None,
+    head_model: Annotated[
+        Path | None, typer.Option(help="A file made by `build-heads`.", show_default="the one that ships")
+    ] = None,
+    loss: Annotated[Literal["pdc", "vdc", "wpdc"] | None, typer.Option(help="For 3ddfa.")] = None,
     start_from: Annotated[str | None, typer.Option(help="A model to fine-tune, or `default`; sets the preset.")] = None,
     name: Annotated[str | None, typer.Option(help="Starts the model's version.", show_default="the preset")] = None,
     steps: Annotated[int, typer.Option(min=1)] = 4000,
+    minutes: Annotated[float | None, typer.Option(min=0.01, help="End the schedule by then, if not before.")] = None,
     batch: Annotated[int, typer.Option(min=2, help="Examples per step and process.")] = 16,
     learning_rate: Annotated[float, typer.Option(min=0)] = 1e-3,
     seed: SeedOption = 0,
     save_every: Annotated[int, typer.Option(min=1, help="Steps between checkpoints.")] = 200,
     cache: Annotated[Path | None, typer.Option(help="For prepared examples.", show_default="inside --out")] = None,
-    workers: Annotated[int, typer.Option(min=0, help="Processes that load batches; a GPU needs several.")] = 0,
     bfloat16: Annotated[bool, typer.Option(help="Mixed precision on a CPU that has it. CUDA needs no flag.")] = False,
 ) -> None:
-    """Train an encoder, on CUDA where there is one."""
+    """Train a network, on CUDA where there is one."""
     import os
     from dataclasses import replace
 
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads starve each other on a busy machine
-    from model.config import PRESETS, ModelConfig
+    from model.config import ModelConfig
     from model.hub import model_folder
     from model.weights import DEFAULT_MODEL
     from training import train
+    from training.lessons import catalogue
+    from training.run import Run
 
     start = None if start_from is None else DEFAULT_MODEL if start_from == "default" else model_folder(start_from)
-    config = ModelConfig.load(start) if start else PRESETS[preset]
-    run = train.Run(
+    config = ModelConfig.load(start) if start else catalogue.preset(preset)
+    run = Run(
         config=replace(config, name=name or ("tuned" if start else preset)),
         out=out,
         photos=tuple(photos),
+        cache=cache or out / "training" / "examples",
         renders=tuple(renders or ()),
         feedback=tuple(feedback or ()),
+        scans=scans,
+        head_model=head_model,
+        heads=heads,
+        loss=loss,
         start_from=start,
-        cache=cache,
         steps=steps,
+        minutes=minutes,
         batch=batch,
         learning_rate=learning_rate,
         seed=seed,
         save_every=save_every,
-        workers=workers,
         bfloat16=bfloat16,
     )
     train.train(run)

@@ -1,6 +1,16 @@
-"""The block that the encoders are made of."""
+"""What the networks are made of."""
 
-from torch import nn
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+
+class Graph(NamedTuple):
+    """A part of a network that becomes one ONNX file. `module(**inputs)` gives a dictionary of tensors."""
+
+    module: nn.Module
+    inputs: dict[str, Tensor]  # examples
+    free_axes: dict[str, dict[int, str]] | None = None  # for each input, the axes that may have any length
 
 
 def convolutions(inputs: int, outputs: int, count: int) -> nn.Sequential:

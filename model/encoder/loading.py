@@ -1,6 +1,7 @@
-"""Build an encoder from its configuration, or read it from a model folder."""
+"""Build a network from its configuration, or read it from a model folder."""
 
 from pathlib import Path
+from pkgutil import resolve_name
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -12,9 +13,17 @@ from model.encoder.production import ProductionEncoder
 from model.errors import InputError
 
 WEIGHTS_FILE = "model.safetensors"
+SHAPE_NETWORKS = {
+    "3ddfa": "model.shape.networks.ddfa:Ddfa",
+    "prnet": "model.shape.networks.prnet:Prnet",
+    "pifuhd": "model.shape.networks.pifuhd:Pifuhd",
+    "madnet": "model.shape.stereo.madnet:Madnet",
+}
 
 
 def build_encoder(config: ModelConfig) -> nn.Module:
+    if config.encoder in SHAPE_NETWORKS:
+        return resolve_name(SHAPE_NETWORKS[config.encoder])(config)
     return {"paper": PaperEncoder, "trunk": ProductionEncoder}[config.encoder](config.widths)
 
 

@@ -11,7 +11,8 @@ from torch.nn import functional
 from model.encoder.estimate import OPTICS_WIDTH, Estimate, bounded_optics
 from model.encoder.layers import convolutions
 from model.encoder.trunk import TRUNK_WIDTHS, Trunk
-from model.physics.constants import FRESNEL, LUMINANCE
+from model.physics.colour import luminance
+from model.physics.constants import FRESNEL
 from model.physics.decoder import look_up, standard_table
 from model.priors import SPREAD
 
@@ -22,11 +23,6 @@ HEAD_WIDTH, GLANCES = 256, 4
 MAPS = (2, 1, 1, 4, 3)  # channels of levels, log diffuse, log specular, log spread, normals
 PARTS = 3  # skin, sclera, teeth
 READINGS, RANGES = PARTS * 5, 4
-
-
-def luminance(rgb: Tensor) -> Tensor:
-    """(B, 1, H, W) of (B, 3, H, W) linear sRGB."""
-    return (rgb * rgb.new_tensor(LUMINANCE)[:, None, None]).sum(1, keepdim=True)
 
 
 class Glance(nn.Module):

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from model.physics.constants import LUMINANCE
 from model.physics.tensors import constant
 
 KNEE = (6 / 29) ** 3
@@ -15,3 +16,8 @@ def reflectance_to_lab(reflectance: Tensor) -> Tensor:
     curved = torch.where(relative > KNEE, relative.clamp(min=KNEE) ** (1 / 3), relative * 841 / 108 + 4 / 29)
     x, y, z = curved.unbind(-1)
     return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], -1)
+
+
+def luminance(rgb: Tensor) -> Tensor:
+    """(B, 1, H, W) of (B, 3, H, W) linear sRGB."""
+    return (rgb * rgb.new_tensor(LUMINANCE)[:, None, None]).sum(1, keepdim=True)

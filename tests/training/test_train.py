@@ -14,12 +14,14 @@ from biofacenet import InputError, Photo, decompose, load_model
 from model.config import ModelConfig
 from model.weights import DEFAULT_MODEL
 from training import train as training
-from training.data.example import Example
-from training.data.sources import gather
+from training.data.example import example, views
+from training.data.packs import Pack, save_rows
+from training.lessons.maps import PaperLesson, ProductionLesson
 from training.people import is_test, photos_in
+from training.run import Run
 from training.synth.generate import Recipe, samples_of_head
 from training.synth.sample import save_sample
-from training.train import Run, train
+from training.train import first_network, train
 
 TINY = ModelConfig("paper", (4, 8), (16, 24), "tiny")
 
@@ -54,10 +56,11 @@ def curves(folder):
         return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
 
 
-def test_test_people_are_set_aside_and_bad_files_named(photos, capsys):
-    examples, test = gather([photos], [], [], 208, photos.parent / "cache")
-    assert len(photos_in(photos)) == 4 and len(examples.photos) == 2 and len(test) == 1
-    assert not any(map(is_test, examples.photos.values()))
+def test_test_people_are_set_aside_and_bad_files_named(photos, run, capsys):
+    lesson = PaperLesson(run, first_network(run))
+    learnt = lesson.packs()["real"]
+    assert len(photos_in(photos)) == 4 and len(learnt) == 2 and len(lesson.test) == 1
+    assert not set(learnt.files) & set(lesson.test.files)
     assert "broken.jpg" in capsys.readouterr().err
 
 
@@ -130,12 +133,25 @@ def test_two_processes_train_one_model(run, tmp_path, without_export):
     assert (run.out / "model.safetensors").read_bytes() != (tmp_path / "alone/model.safetensors").read_bytes()
 
 
-def test_a_views_labels_stay_on_their_pixels():
+def test_a_time_limit_hurries_the_schedule(run, without_export):
+    train(replace(run, steps=10**6, minutes=0.01, save_every=10**6))
+    (last,) = curves(run.out)
+    assert last["step"] < 10**6 and last["seconds"] >= 0.6
+
+
+def test_the_production_step_can_be_recorded_as_a_cuda_graph(run, check_capturable):
+    run = replace(run, config=ModelConfig("trunk", (32, 48, 64, 128), (48, 64)), start_from=DEFAULT_MODEL)
+    losses = check_capturable(ProductionLesson(replace(run, heads=1, batch=8), first_network(run).train()))
+    assert np.isfinite(list(losses.values())).all()
+
+
+def test_a_views_labels_stay_on_their_pixels(tmp_path):
     ramp = np.linspace(0, 255, 100, dtype=np.uint8)[None, :, None].repeat(80, 0).repeat(3, 2)
     photo, box = Photo(ramp), (20, 10, 90, 70)
     normals = np.zeros((30, 35, 3)) + np.array([0.6, 0, 0.8])
-    example = Example(photo, box, {"copy": photo.linear(box), "normals": normals})
-    for seed in range(6):
-        view = example.view((16, 24), np.random.default_rng(seed))
-        np.testing.assert_allclose(view["copy"], view["crop"], atol=1e-5)
-        assert (view["normals"][0, 0, 0] > 0) == (view["crop"][0, 0, -1] > view["crop"][0, 0, 0])
+    save_rows([example(photo, box, (32, 48), {"copy": photo.linear(box), "normals": normals}, {})], tmp_path / "rows")
+    torch.manual_seed(0)
+    seen = views(Pack([tmp_path / "rows"]).rows([0] * 8), (32, 48))
+    np.testing.assert_allclose(seen["copy"], seen["crop"], atol=0.012)
+    rightward = seen["crop"][:, 0, 0, -1] > seen["crop"][:, 0, 0, 0]
+    assert torch.equal(seen["normals"][:, 0, 0, 0] > 0, rightward) and 0 < rightward.sum() < 8

@@ -1,62 +1,58 @@
-"""One face to learn from, and the random view of it that a batch gets."""
+"""One face to learn the maps from, as a row, and the random views of such rows that a step gets."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
-
-import cv2
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
-from model.files import replacing
-from model.photo import Box, Photo, Size, to_srgb
-from model.result import box_size, fitted_size
-from model.views import box_within, scene_box, scene_view, upright_view
+from model.photo import Box, Photo, Size, to_linear, to_srgb
+from model.tiles import resampled
+from model.views import scene_view
+from training.data.packs import Batch, Row
 
+PICTURE_PER_CROP = 1.25  # views trim the picture, so it is kept larger
 TRIM = (-0.07, 0.12)  # of the box, drawn for each side; below zero nothing is trimmed
+ROLL = 0.12  # radians
+LINEAR_OF_BYTE = to_linear(np.arange(256, dtype=np.uint8)[None]).ravel()
 
 
-@dataclass(frozen=True, eq=False)
-class Example:
-    photo: Photo
-    box: Box
-    maps: dict[str, np.ndarray]  # (h, w) or (h, w, C) labels over the box, at any size
-    facts: dict[str, np.ndarray] = field(default_factory=dict)  # labels of the picture as a whole
+def example(photo: Photo, box: Box, size: Size, maps: dict[str, np.ndarray], facts: dict[str, object]) -> Row:
+    """For crops of this size. `maps` are (h, w) or (h, w, C) labels over the box; `facts` hold for all of it."""
+    larger = round(PICTURE_PER_CROP * size[0]), round(PICTURE_PER_CROP * size[1])
+    row = {"crop": to_srgb(photo.linear(box, larger)).transpose(2, 0, 1)}
+    row["scene"] = scene_view(photo, box).astype(np.float16)
+    for name, values in maps.items():
+        planes = np.atleast_3d(resampled(values, (size[0] // 2, size[1] // 2) if name == "normals" else size))
+        is_share = name in ("mask", "cues")
+        stored = np.rint(255 * planes.clip(0, 1)).astype(np.uint8) if is_share else planes.astype(np.float16)
+        row[name] = stored.transpose(2, 0, 1)
+    return row | {name: np.asarray(value, np.float32) for name, value in facts.items()}
 
-    @classmethod
-    def of(
-        cls, photo: Photo, box: Box, maps: dict[str, np.ndarray], facts: dict[str, np.ndarray], side: int
-    ) -> "Example":
-        """An example that keeps only the box's surroundings, shrunk so that the box is at most `side` long."""
-        wider, scale = scene_box(box, photo.size), min(1, side / max(box_size(box)))
-        size = fitted_size(box_size(wider), round(scale * max(box_size(wider))))
-        return cls(Photo(to_srgb(photo.linear(wider, size))), box_within(box, wider, size), maps, facts)
 
-    def save(self, path: Path) -> None:
-        halves = {name: values.astype(np.float16) for name, values in self.maps.items()}
-        with replacing(path) as scratch:
-            np.savez(scratch, allow_pickle=False, pixels=self.photo.pixels, box=self.box, **halves, **self.facts)
+def views(rows: Batch, size: Size, *, at_random: bool = True) -> Batch:
+    """Linear `crop` and `scene` and the labels, in single precision: trimmed, mirrored and, without normals, rolled."""
+    scene = rows["scene"].float()
+    chance = torch.rand(6, len(scene), device=scene.device)
+    left, top, right, bottom = at_random * 2 * (TRIM[0] + (TRIM[1] - TRIM[0]) * chance[:4]).relu()
+    mirror = 1 - 2.0 * at_random * (chance[4] < 0.5)
+    roll = (at_random and "normals" not in rows) * ROLL * (2 * chance[5] - 1) ** 3
+    across = torch.stack([mirror * (1 - (left + right) / 2), roll * size[1] / size[0], (left - right) / 2], 1)
+    down = torch.stack([-mirror * roll * size[0] / size[1], 1 - (top + bottom) / 2, (top - bottom) / 2], 1)
+    x, y = (torch.linspace(1 / side - 1, 1 - 1 / side, side, device=scene.device) for side in size)
+    weights = torch.stack([across, down], 2)[:, :, None, None]
+    grid = weights[:, 0] * x[:, None] + weights[:, 1] * y[:, None, None] + weights[:, 2]
 
-    @classmethod
-    def load(cls, path: Path) -> "Example":
-        with np.load(path) as file:
-            arrays = dict(file)
-        photo, box = Photo(arrays.pop("pixels")), tuple(arrays.pop("box").tolist())
-        maps = {name: values for name, values in arrays.items() if values.ndim > 1}
-        return cls(photo, box, maps, {name: values for name, values in arrays.items() if name not in maps})
+    def seen(planes: Tensor, mode: str = "bilinear") -> Tensor:
+        return functional.grid_sample(planes, grid, mode, "border", align_corners=False)
 
-    def view(self, size: Size, rng: np.random.Generator | None = None) -> dict[str, np.ndarray]:
-        """`crop`, `scene` and the labels, as float32 with channels first. `rng` trims and mirrors them at random."""
-        box = self.box
-        if rng:
-            inward = rng.uniform(*TRIM, 4).clip(0) * np.tile(box_size(box), 2) * (1, 1, -1, -1)
-            box = tuple(np.add(box, inward.astype(int)).tolist())
-        pictures = {"crop": upright_view(self.photo, box, size), "scene": scene_view(self.photo, box)}
-        for name, values in self.maps.items():
-            x0, y0, x1, y1 = box_within(box, self.box, (values.shape[1], values.shape[0]))
-            part = values[y0:y1, x0:x1].astype(np.float32)
-            resized = cv2.resize(part, size, interpolation=cv2.INTER_AREA if size[0] < x1 - x0 else cv2.INTER_LINEAR)
-            pictures[name] = np.atleast_3d(resized).transpose(2, 0, 1)
-        if rng and rng.random() < 0.5:
-            pictures = {name: values[..., ::-1] for name, values in pictures.items()}
-            if "normals" in pictures:
-                pictures["normals"] = pictures["normals"] * np.array([-1, 1, 1], np.float32)[:, None, None]
-        return pictures | {name: np.asarray(values, np.float32) for name, values in self.facts.items()}
+    mirror = mirror[:, None, None, None]
+    shown = {
+        "crop": seen(scene.new_tensor(LINEAR_OF_BYTE)[rows["crop"].int()], "bicubic").clamp(0, 1),
+        "scene": torch.where(mirror < 0, scene.flip(3), scene),
+    }
+    for name, values in rows.items():
+        if name not in shown and values.ndim == 4:
+            shown[name] = seen(values / 255 if values.dtype == torch.uint8 else values.float())
+    if "normals" in shown:
+        shown["normals"][:, :1] *= mirror
+    return rows | shown

@@ -8,16 +8,18 @@ from model.errors import InputError
 from model.face.crop import face_box
 from model.face.find import find_faces
 from model.face.mask import skin_mask
-from model.photo import load_photo
+from model.photo import Size, load_photo
 from model.physics.constants import LUMINANCE
 from model.result import box_size, fitted_size
 from model.shape.fit import fit_landmarks
 from model.shape.head import load_head_model
 from model.shape.surface import surface_maps
-from training.data.example import Example
+from training.data.example import example
+from training.data.packs import Row
 
 LEAST_SKIN = 0.05  # of the box
 WORST_FIT_MM = 2.5
+LABELLED_SIDE = 256
 
 
 def harmonics(normals: np.ndarray) -> np.ndarray:
@@ -35,7 +37,7 @@ def shading_target(brightness: np.ndarray, normals: np.ndarray, weight: np.ndarr
     return (basis @ light).clip(0.02)
 
 
-def photo_example(path: Path, side: int) -> Example:
+def photo_rows(crop_size: Size, path: Path) -> list[Row]:
     """The photo's largest face."""
     photo = load_photo(path)
     if not photo.has_colour:
@@ -44,7 +46,7 @@ def photo_example(path: Path, side: int) -> Example:
     if not faces:
         raise InputError("no face was found")
     box = face_box(faces[0].landmarks, photo.size)
-    size = fitted_size(box_size(box), side)
+    size = fitted_size(box_size(box), LABELLED_SIDE)
     mask = skin_mask(photo, faces[0], box, size)
     fit = fit_landmarks(faces[0].landmarks, photo.size, load_head_model())
     if fit.error_mm > WORST_FIT_MM:
@@ -54,4 +56,4 @@ def photo_example(path: Path, side: int) -> Example:
     if np.mean(weight > 0.5) < LEAST_SKIN:
         raise InputError("too little skin can be seen")
     shading = shading_target(photo.linear(box, size) @ LUMINANCE, surface.normals, weight)
-    return Example.of(photo, box, {"mask": mask, "shading": shading, "shading_weight": weight}, {}, side)
+    return [example(photo, box, crop_size, {"mask": mask, "shading": shading, "shading_weight": weight}, {})]

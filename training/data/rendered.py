@@ -4,29 +4,32 @@ from pathlib import Path
 
 import numpy as np
 
-from model.errors import InputError
 from model.face.crop import face_box
-from model.photo import Photo
-from model.result import box_size, fitted_size
-from model.tiles import resampled
-from training.data.example import Example
+from model.photo import Photo, Size
+from training.data.example import example
+from training.data.packs import Row
 from training.data.real import LEAST_SKIN
-from training.synth.sample import Label, load_sample
+from training.synth.generate import Recipe, samples_of_head
+from training.synth.sample import Label, Sample, load_sample
 
-MAPS_PER_PHOTO = 0.75  # the labels' resolution; the photo needs more, because views trim and stretch it
 
-
-def rendered_example(path: Path, side: int) -> Example:
-    """`truth` holds log melanin, log haemoglobin, log diffuse and specular."""
-    sample = load_sample(path)
+def sample_rows(size: Size, sample: Sample) -> list[Row]:
+    """One row, or none if too little skin shows. `truth` holds the logs of the first three maps, and specular."""
     photo = Photo(sample.photo)
     box = x0, y0, x1, y1 = face_box(sample.landmarks, photo.size)
     logs = (np.log(values.clip(1e-3)) for values in (sample.melanin, sample.haemoglobin, sample.diffuse))
     maps = {"truth": np.dstack([*logs, sample.specular]), "mask": sample.mask, "normals": sample.normals}
     maps["cues"] = np.dstack([sample.labels == Label.SCLERA, sample.labels == Label.TEETH])
-    size = fitted_size(box_size(box), round(MAPS_PER_PHOTO * side))
-    maps = {name: resampled(values[y0:y1, x0:x1], size) for name, values in maps.items()}
+    maps = {name: values[y0:y1, x0:x1] for name, values in maps.items()}
     if np.mean(maps["mask"] > 0.9) < LEAST_SKIN:
-        raise InputError("too little skin can be seen")
-    facts = {name: np.asarray(getattr(sample, name)) for name in ("cast", "light_weights", "temperature_k", "camera")}
-    return Example.of(photo, box, maps, facts, side)
+        return []
+    facts = {name: getattr(sample, name) for name in ("cast", "light_weights", "temperature_k", "camera")}
+    return [example(photo, box, size, maps, facts)]
+
+
+def file_rows(size: Size, path: Path) -> list[Row]:
+    return sample_rows(size, load_sample(path))
+
+
+def head_rows(size: Size, recipe: Recipe, head: int) -> list[Row]:
+    return [row for sample in samples_of_head(recipe, head) for row in sample_rows(size, sample)]

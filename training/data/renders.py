@@ -1,0 +1,56 @@
+"""Packs that the generator renders straight into the cache. A run that stopped carries on."""
+
+import zlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from tqdm import tqdm
+
+from model.shape.head import HeadModel, load_head_model
+from training.data.packs import Pack, Row, fingerprint, save_rows
+from training.pool import in_processes
+from training.run import Run
+from training.synth.generate import Recipe
+from training.synth.library import Library, harvest, training_photos
+
+Maker = Callable[[Recipe, int], list[Row]]
+
+HEADS_PER_FILE = 16
+PHOTOS_PER_HARVEST = 32
+
+
+def rendered_pack(
+    run: Run, name: str, make: Maker, size: int, heads: int | None = None, seed: int | None = None
+) -> Pack:
+    """The rows that `make`, which must pickle, gives for each head. `name` must change with anything it depends on."""
+    heads, seed = run.heads if heads is None else heads, run.seed if seed is None else seed
+    if not heads:
+        return Pack([])
+    head_model = load_head_model(run.head_model)
+    photos = [path for folder in run.photos for path in training_photos(folder) if path.exists()]
+    key = fingerprint(size, seed, zlib.crc32(head_model.identity.tobytes()), [path.stat().st_size for path in photos])
+    folder = run.cache / f"{name}-{key}"
+    spans = [range(start, min(start + HEADS_PER_FILE, heads)) for start in range(0, heads, HEADS_PER_FILE)]
+    if missing := [span for span in spans if not _file(folder, span).exists()]:
+        recipe = Recipe(size, seed, _library(photos, head_model), head_model)
+        written = in_processes(partial(_write, make, recipe, folder), missing)
+        list(tqdm(written, "rendering", len(missing), unit="head", unit_scale=HEADS_PER_FILE, disable=None))
+    return Pack(_file(folder, span) for span in spans)
+
+
+def _file(folder: Path, span: range) -> Path:
+    return folder / f"{span.start:07d}-{span.stop:07d}.safetensors"
+
+
+def _write(make: Maker, recipe: Recipe, folder: Path, span: range) -> None:
+    save_rows([row for head in span for row in make(recipe, head)], _file(folder, span))
+
+
+def _library(photos: list[Path], head_model: HeadModel) -> Library:
+    groups = [photos[start : start + PHOTOS_PER_HARVEST] for start in range(0, len(photos), PHOTOS_PER_HARVEST)]
+    library = Library()
+    for found in in_processes(partial(harvest, head=head_model), groups):
+        for kind, items in vars(found).items():
+            getattr(library, kind).extend(items)
+    return library

@@ -1,0 +1,131 @@
+"""The two recipes for the maps: the paper's, from photos alone, and the production one, with renders and feedback."""
+
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from model.config import PRESETS
+from model.encoder.estimate import Estimate
+from model.errors import InputError
+from training.data.example import views
+from training.data.feedback import feedback_files
+from training.data.packs import Batch, Pack, cached_files
+from training.data.real import photo_rows
+from training.data.rendered import file_rows, head_rows
+from training.data.renders import rendered_pack
+from training.lessons.lesson import Lesson
+from training.losses import PAPER_WEIGHTS, paper_losses
+from training.objective import paper_objective, production_objective
+from training.people import is_test, photos_in
+from training.progress import write_samples
+from training.synth.sample import sample_paths
+
+TEST_PHOTOS = 64
+SHARE_REAL, SHARE_FEEDBACK = 0.25, 0.125  # of a production batch
+RENDER_PER_CROP = 4 / 3  # of their heights
+
+
+class MapsLesson(Lesson):
+    """Real photos, which come in twos: of one person, if there are two."""
+
+    def real_pack(self) -> Pack:
+        run = self.run
+        people = {photo.path: photo.person for folder in run.photos for photo in photos_in(folder)}
+        files = cached_files(run.cache, self.named("photos"), list(people), partial(photo_rows, run.config.size))
+        learnt = [path for path in files if not is_test(people[path])]
+        if not learnt:
+            raise InputError("no photo with a usable face is left to train on once test people are set aside")
+        test = [file for path, file in files.items() if is_test(people[path])]
+        self.test = Pack(test[:: 1 + len(test) // TEST_PHOTOS])
+        by_person = defaultdict(list)
+        for row, path in enumerate(learnt):
+            by_person[people[path]].append(row)
+        self.people = list(by_person.values())
+        self.register_buffer("person_of_row", torch.tensor([by_person[people[path]][0] for path in learnt]))
+        # Somebody with many photos is seen more often, but not in proportion.
+        weights = np.sqrt([len(rows) for rows in self.people])
+        self.chances = weights / weights.sum()
+        return Pack(files[path] for path in learnt)
+
+    def named(self, kind: str) -> str:
+        return "{}-{}x{}".format(kind, *self.run.config.size)
+
+    def draw_twos(self, count: float, rng: np.random.Generator) -> np.ndarray:
+        rows = []
+        for first, second in rng.choice(len(self.people), (max(1, round(count / 2)), 2), p=self.chances):
+            own = self.people[first]
+            rows += rng.choice(own if len(own) > 1 else own + self.people[second][:1], 2, replace=False).tolist()
+        return np.array(rows)
+
+    def encode(self, crop: Tensor, scene: Tensor) -> Estimate:
+        with self.mixed():
+            return self.network(crop.contiguous(memory_format=torch.channels_last), scene)
+
+    def review(self, network: nn.Module, folder: Path) -> dict[str, float]:
+        if not self.test:
+            return {}
+        rows = self.test.held_on(next(network.parameters()).device)
+        batch = views(rows, self.run.config.size, at_random=False)
+        estimate = network(batch["crop"], batch["scene"])
+        write_samples(batch, estimate, folder / "samples.png")
+        losses = paper_losses(estimate, batch)
+        return {"test_paper_loss": sum(PAPER_WEIGHTS[name] * loss.item() for name, loss in losses.items())}
+
+
+class PaperLesson(MapsLesson):
+    presets: ClassVar = {name: PRESETS[name] for name in ("compact", "paper")}
+
+    def packs(self) -> dict[str, Pack]:
+        if self.run.heads or self.run.renders or self.run.feedback:
+            raise InputError(
+                "the paper's recipe learns from photos alone; renders and feedback are for --preset production"
+            )
+        return {"real": self.real_pack()}
+
+    def draw(self, packs: dict[str, Pack], rng: np.random.Generator) -> dict[str, np.ndarray]:
+        return {"real": self.draw_twos(self.run.batch, rng)}
+
+    def forward(self, rows: dict[str, Batch], progress: Tensor) -> dict[str, Tensor]:
+        return paper_objective(self.encode, views(rows["real"], self.run.config.size))
+
+
+class ProductionLesson(MapsLesson):
+    presets: ClassVar = {"production": PRESETS["production"]}
+
+    def packs(self) -> dict[str, Pack]:
+        run, size = self.run, self.run.config.size
+        if not run.heads and not run.renders:
+            raise InputError("the production recipe needs renders: give --heads, or --renders with a folder of `synth`")
+        real = self.real_pack()
+        samples = [path for folder in run.renders for path in sample_paths(folder)]
+        given = cached_files(run.cache, self.named("samples"), samples, partial(file_rows, size))
+        made = rendered_pack(run, self.named("maps"), partial(head_rows, size), round(RENDER_PER_CROP * size[1]))
+        packs = {"real": real, "rendered": Pack([*given.values(), *made.files])}
+        if not packs["rendered"]:
+            raise InputError("the folders of renders hold no usable sample from `synth`")
+        if corrected := [file for folder in run.feedback for file in feedback_files(folder, size, run.cache)]:
+            packs["feedback"] = Pack(corrected)
+        return packs
+
+    def draw(self, packs: dict[str, Pack], rng: np.random.Generator) -> dict[str, np.ndarray]:
+        drawn = {"real": self.draw_twos(SHARE_REAL * self.run.batch, rng)}
+        counts = {"rendered": self.run.batch - len(drawn["real"]), "feedback": round(SHARE_FEEDBACK * self.run.batch)}
+        others = (name for name in counts if name in packs)
+        return drawn | {name: rng.integers(len(packs[name]), size=max(1, counts[name])) for name in others}
+
+    def forward(self, rows: dict[str, Batch], progress: Tensor) -> dict[str, Tensor]:
+        batches = {name: views(batch, self.run.config.size) for name, batch in rows.items()}
+        batches["real"]["person"] = self.get_buffer("person_of_row")[rows["real"]["index"]]
+        return production_objective(self.encode, self.glance, batches)
+
+    def glance(self, crop: Tensor, scene: Tensor) -> Estimate:
+        """An estimate that leaves the normalisation's statistics alone."""
+        self.network.eval()
+        estimate = self.encode(crop, scene)
+        self.network.train()
+        return estimate
