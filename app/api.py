@@ -1,25 +1,19 @@
 """The HTTP API, for `gradio_client`. docs/api.md describes it."""
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
-import gradio as gr
 import numpy as np
 from gradio import FileData
-from gradio.context import LocalContext
-from pydantic import ValidationError, validate_call
 
 from app import downloads
+from app.endpoints import caller, endpoint, reply
 from app.feedback import Opinion, send_feedback
 from app.library import Library, options_for
 from app.page import JOBS, queue_3d
-from app.problems import explained
 from app.studio.downloads import FileName, write_head_file
 from app.studio.works import Upload, make_portrait
-from app.visitors import Visitor, visitor_of
+from app.visitors import Visitor
 from db.tables import Result
 from model.decompose import Options
 from model.edit import Edit, edit
@@ -29,7 +23,7 @@ from model.shape.portrait_options import METHODS, PortraitOptions
 
 
 class Api:
-    """Each public method is an endpoint. Gradio documents it from the annotations, and pydantic enforces them."""
+    """Each public method is an endpoint."""
 
     def __init__(self, library: Library) -> None:
         self._library = library
@@ -45,14 +39,14 @@ class Api:
         keep: bool = False,
     ) -> tuple[dict[str, Any], str, FileData | None]:
         """Decompose a photo. Returns the report, the result's id and, unless `maps` is none, a zip of the maps."""
-        visitor = _caller()
+        visitor = caller()
         row = self._add(visitor, photo, keep, mode, face=face, grey=grey, grey_reflectance=grey_reflectance)
         report = self._library.view(visitor, row.id).result.report
         if maps == "none":
             return report, row.id, None
         with self._library.transfers.outgoing(visitor) as folder:
             downloads.write_maps(self._library, row, maps, folder / "maps.zip")
-        return report, row.id, _reply(folder / "maps.zip")
+        return report, row.id, reply(folder / "maps.zip")
 
     def edit(
         self,
@@ -67,7 +61,7 @@ class Api:
         file_type: Literal["png", "jpg", "tiff"] = "png",
     ) -> FileData:
         """Edit a face photo, or the result with this id. Returns the edited photo at full size."""
-        visitor, library = _caller(), self._library
+        visitor, library = caller(), self._library
         change = Edit(melanin, haemoglobin, specular, shading, light_k, camera, region)
         with library.transfers.outgoing(visitor) as folder:
             path = folder / f"edited.{file_type}"
@@ -77,7 +71,7 @@ class Api:
                 with library.transfers.taken(visitor, photo.path) as upload:
                     loaded = load_photo(upload)
                 edit(loaded, library.decompose(loaded, Options()), change, library.model).save(path)
-        return _reply(path)
+        return reply(path)
 
     def reconstruct(
         self,
@@ -89,7 +83,7 @@ class Api:
         specular: float = 1,
     ) -> tuple[dict[str, Any], FileData]:
         """Rebuild one head from photos or a video. Returns the report and the file asked for. Nothing is stored."""
-        visitor, library = _caller(), self._library
+        visitor, library = caller(), self._library
         given = files if isinstance(files, list) else [files]
         uploads = [Upload(file.orig_name or Path(file.path).name, file.path) for file in given]
         change = Edit(melanin, haemoglobin, specular)
@@ -101,7 +95,7 @@ class Api:
         portrait = make_portrait(library, visitor, uploads, options, refuse)
         with library.transfers.outgoing(visitor) as folder:
             report = write_head_file(portrait, change, folder / returns)
-        return report, _reply(folder / returns)
+        return report, reply(folder / returns)
 
     def feedback(
         self,
@@ -115,14 +109,14 @@ class Api:
         attach_photo: bool = False,
     ) -> str:
         """Send feedback on a result. Returns the entry's id once it is on disk."""
-        visitor = _caller()
+        visitor = caller()
         painted = None if marks is None else self._read_marks(visitor, result, marks)
         opinion = Opinion(ratings or {}, tags or (), comment, tone, lab, painted, attach_photo)
         return send_feedback(self._library, visitor, result, opinion).id
 
     def delete(self, result: str) -> str:
         """Delete a result and the feedback on it, files included. Returns its id."""
-        self._library.delete(_caller(), result)
+        self._library.delete(caller(), result)
         return result
 
     def _add(self, visitor: Visitor, photo: FileData, keep: bool, mode: str, **options: Any) -> Result:
@@ -141,32 +135,8 @@ class Api:
 
 def add_api(library: Library) -> None:
     api = Api(library)
-    for endpoint in (api.decompose, api.edit):
-        gr.api(_checked(endpoint), concurrency_id=JOBS, concurrency_limit=library.settings.workers)
-    gr.api(_checked(api.reconstruct), **queue_3d(library.settings))
+    for job in (api.decompose, api.edit):
+        endpoint(job, concurrency_id=JOBS, concurrency_limit=library.settings.workers)
+    endpoint(api.reconstruct, **queue_3d(library.settings))
     for quick in (api.feedback, api.delete):
-        gr.api(_checked(quick), concurrency_limit=library.settings.workers)
-
-
-def _checked(endpoint: Callable[..., Any]) -> Callable[..., Any]:
-    validated = validate_call(endpoint)
-    names = list(inspect.signature(endpoint).parameters)
-
-    @wraps(endpoint)
-    def call(*arguments: Any) -> Any:
-        with explained():
-            try:
-                return validated(**dict(zip(names, arguments, strict=True)))
-            except ValidationError as error:
-                fault = error.errors()[0]
-                raise InputError(f"`{fault['loc'][0]}`: {fault['msg']}") from None
-
-    return call
-
-
-def _caller() -> Visitor:
-    return visitor_of(cast(gr.Request, LocalContext.request.get()))
-
-
-def _reply(path: Path) -> FileData:
-    return FileData(path=str(path), orig_name=path.name)
+        endpoint(quick, concurrency_limit=library.settings.workers)

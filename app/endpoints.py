@@ -1,0 +1,41 @@
+"""How a function becomes an endpoint of the HTTP API."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, cast
+
+import gradio as gr
+from gradio import FileData
+from gradio.context import LocalContext
+from pydantic import ValidationError, validate_call
+
+from app.problems import explained
+from app.visitors import Visitor, visitor_of
+from model.errors import InputError
+
+
+def endpoint(function: Callable[..., Any], **queue: Any) -> None:
+    """Gradio documents the function from its name and annotations, and pydantic enforces them."""
+    validated = validate_call(function)
+    names = list(inspect.signature(function).parameters)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        with explained():
+            try:
+                return validated(**dict(zip(names, arguments, strict=True)))
+            except ValidationError as error:
+                fault = error.errors()[0]
+                raise InputError(f"`{fault['loc'][0]}`: {fault['msg']}") from None
+
+    gr.api(call, **queue)
+
+
+def caller() -> Visitor:
+    return visitor_of(cast(gr.Request, LocalContext.request.get()))
+
+
+def reply(path: Path) -> FileData:
+    return FileData(path=str(path), orig_name=path.name)
