@@ -11,7 +11,7 @@ from model.shape.head import HeadModel
 from model.shape.raycast import Hits, RayCaster
 from training.synth import props
 from training.synth.body import body_mesh, collar, random_expression, turn_torso
-from training.synth.hair import Haircut, beard_mesh, hair_meshes, random_haircut
+from training.synth.hair import BALD, Haircut, beard_mesh, hair_meshes, random_haircut
 from training.synth.mesh import Material, Mesh, join, rotation, subdivide
 from training.synth.patterns import chance, pick
 
@@ -49,9 +49,35 @@ def random_pose(rng: Generator) -> np.ndarray:
 
 
 def random_figure(rng: Generator, head: HeadModel, pose_deg: np.ndarray, fineness: float = 1.0) -> Figure:
-    """A person whose shoulders stay nearer to square-on than the head; `fineness` above 1 suits larger pictures."""
+    """A person of the head model's own population; `fineness` above 1 suits larger pictures."""
     identity = rng.standard_normal(len(head.identity)).astype(np.float32)
-    expression = random_expression(rng, head, pose_deg[0])
+    return dressed_figure(rng, head, identity, random_expression(rng, head, pose_deg[0]), pose_deg, fineness)
+
+
+def bare_figure(
+    rng: Generator, head: HeadModel, identity: np.ndarray, expression: np.ndarray, pose_deg: np.ndarray
+) -> Figure:
+    """A bald person with nothing in the way."""
+    vertices = head.vertices(identity, expression)
+    body = _shoulders_turned(rng, body_mesh(head, vertices, build=rng.uniform(0.85, 1.08)), pose_deg)
+    return Figure(join([body]), head.landmarks(vertices), identity, expression, BALD)
+
+
+def _shoulders_turned(rng: Generator, body: Mesh, pose_deg: np.ndarray) -> Mesh:
+    """Shoulders stay nearer to square-on than the head."""
+    torso_deg = pose_deg * [rng.uniform(0.3, 1), 0.2, 0.3] + rng.normal(0, [8, 2, 2])
+    return turn_torso(body, rotation(*pose_deg).T @ rotation(*torso_deg), rng.uniform(0, 18))
+
+
+def dressed_figure(
+    rng: Generator,
+    head: HeadModel,
+    identity: np.ndarray,
+    expression: np.ndarray,
+    pose_deg: np.ndarray,
+    fineness: float = 1.0,
+) -> Figure:
+    """A person with random hair and props."""
     vertices = head.vertices(identity, expression)
     body = body_mesh(head, vertices, build=rng.uniform(0.85, 1.08))
     if fineness > SUBDIVIDED_ABOVE:
@@ -68,8 +94,7 @@ def random_figure(rng: Generator, head: HeadModel, pose_deg: np.ndarray, finenes
     worn = [body, *[collar(rng, head, body)] * collared]
     if headwear == "scarf":
         worn.append(props.headscarf(rng, body))
-    torso_deg = pose_deg * [rng.uniform(0.3, 1), 0.2, 0.3] + rng.normal(0, [8, 2, 2])
-    meshes = [turn_torso(join(worn), rotation(*pose_deg).T @ rotation(*torso_deg), rng.uniform(0, 18))]
+    meshes = [_shoulders_turned(rng, join(worn), pose_deg)]
     if headwear == "hat":
         meshes.append(props.hat(rng, body, rim_mm))
     if chance(rng, 0.18):

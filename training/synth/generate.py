@@ -46,14 +46,14 @@ def _figure(rng: Generator, recipe: Recipe, pose_deg: np.ndarray) -> Figure:
     return random_figure(rng, recipe.head_model, pose_deg, fineness=max(1.0, recipe.size / COARSE_PX))
 
 
-def _surface(rng: Generator, recipe: Recipe, stage: Stage, ita_degrees: float) -> Surface:
+def random_surface(rng: Generator, recipe: Recipe, stage: Stage, ita_degrees: float) -> Surface:
     skin = random_complexion(rng, stage.parts, ita_degrees, recipe.library)
     if stage.view.figure.texture:
         return scanned_surface(stage, skin, stage.view.figure.texture)
     return dress(rng, stage.view, stage.parts, skin, recipe.library)
 
 
-def _lit(rng: Generator, recipe: Recipe, stage: Stage, surface: Surface, like: Scene | None = None) -> Scene:
+def lit_scene(rng: Generator, recipe: Recipe, stage: Stage, surface: Surface, like: Scene | None = None) -> Scene:
     """The surface under random lights or, given an equal generator, under those of another view's scene."""
     lighting = random_lighting(rng)
     spectra = random_spectra(rng, lighting.setting, *surface.mean_pigments(stage.parts))
@@ -66,7 +66,7 @@ def _colourings(rng: Generator, recipe: Recipe, stage: Stage) -> Iterator[tuple[
     """One tone from each equal part of the measured range, in random order, each with a generator of its own."""
     shares = (rng.permutation(SAMPLES_PER_HEAD) + rng.random(SAMPLES_PER_HEAD)) / SAMPLES_PER_HEAD
     for ita_degrees, own in zip(np.interp(shares, (0, 1), ITA_RANGE), rng.spawn(SAMPLES_PER_HEAD), strict=True):
-        yield own, _surface(own, recipe, stage, ita_degrees)
+        yield own, random_surface(own, recipe, stage, ita_degrees)
 
 
 def samples_of_head(recipe: Recipe, head: int) -> list[Sample]:
@@ -77,7 +77,7 @@ def samples_of_head(recipe: Recipe, head: int) -> list[Sample]:
     stage = Stage.of(look(figure, random_shot(rng, figure, pose_deg, recipe.size, tight=chance(rng, 0.2))))
     samples = []
     for own, surface in _colourings(rng, recipe, stage):
-        scene = _lit(own, recipe, stage, surface)
+        scene = lit_scene(own, recipe, stage, surface)
         if chance(own, 0.17):
             scene = obstruct(own, scene, recipe.library)
         camera = partial(develop, own, own.spawn(1)[0])
@@ -107,7 +107,7 @@ def _views(recipe: Recipe, head: int, figure: Figure, front: Shot, shots: Iterab
 
     def scene_from(shot: Shot, like: Scene | None) -> Scene:
         rng, stage = default_rng([recipe.seed, head, 1]), Stage.of(look(figure, shot))
-        return _lit(rng, recipe, stage, _surface(rng, recipe, stage, rng.uniform(*ITA_RANGE)), like)
+        return lit_scene(rng, recipe, stage, random_surface(rng, recipe, stage, rng.uniform(*ITA_RANGE)), like)
 
     first, noise_rng = scene_from(front, None), default_rng([recipe.seed, head, 2])
     exposure = meter(noise_rng, first)

@@ -37,6 +37,9 @@ class Haircut:
         return np.minimum(inside, (self.bald_above_mm - rest[1]) / 3)
 
 
+BALD = Haircut("shaved", HAIRLINE_MM, bald_above_mm=-1000.0)
+
+
 def random_haircut(rng: Generator) -> Haircut:
     style = pick(rng, {"shaved": 13, "coiled": 10, "short": 32, "tied": 12, "bob": 13, "long": 20})
     cropped = style in ("shaved", "short")

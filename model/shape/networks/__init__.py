@@ -1,0 +1,1 @@
+"""The networks that regress a shape from one picture."""

@@ -1,0 +1,54 @@
+"""How `prnet` learns: by the distance between position maps under a weight mask (Feng et al. 2018)."""
+
+import numpy as np
+from torch import Tensor, nn
+
+from model.config import ModelConfig
+from model.shape.head import LANDMARKS_68, load_head_model
+from model.shape.networks.chart import Chart, head_chart
+from model.shape.networks.parts import Guess
+from model.shape.networks.prnet import Prnet
+from training.lessons.faces import PLACING_WEIGHT, FaceLesson, Truth
+from training.run import Run
+
+# The published weights, but for the last: that is 0, which would leave the rest of the head without a shape.
+KEY_POINTS, FEATURES, FACE, ELSEWHERE = 16.0, 4.0, 3.0, 0.2
+FEATURE_REACH_MM = 10.0
+JAW_POINTS = 17
+NEARNESS_WEIGHT = 0.05
+
+
+def weight_mask(chart: Chart) -> np.ndarray:
+    """(S, S): most on the 68 key points, then on eyes, nose and mouth, then on the rest of the face."""
+    head, side = chart.head, len(chart.corners)
+    features = head.landmarks68(head.mean)[JAW_POINTS:]
+    near = np.linalg.norm(head.mean[:, None] - features, axis=2).min(axis=1) < FEATURE_REACH_MM
+    mask = chart.spread(np.where(near, FEATURES, np.maximum(FACE * head.masks["face"], ELSEWHERE))[:, None])[0]
+    places = head.landmarks(chart.places)[LANDMARKS_68]
+    columns, rows = (places[np.isfinite(places).all(axis=1)] * side).astype(int).T
+    mask[rows, columns] = KEY_POINTS
+    return np.maximum(mask, mask[:, ::-1])
+
+
+class PrnetLesson(FaceLesson):
+    presets = {
+        "prnet": ModelConfig("prnet", (48, 48, 80, 96, 192, 16), (144, 144)),
+        "prnet-published": ModelConfig("prnet", (128, 128, 256, 512, 512, 32, 16), (256, 256)),
+    }
+
+    def __init__(self, run: Run, network: nn.Module) -> None:
+        assert isinstance(network, Prnet)
+        chart = head_chart(load_head_model(run.head_model), network.mean.shape[1])
+        super().__init__(run, network, chart, weight_mask(chart))
+
+    def guesses(self, network: nn.Module, pictures: Tensor) -> tuple[list[Guess], Tensor]:
+        assert isinstance(network, Prnet)
+        return network.cascade(pictures)
+
+    def costs(self, guess: Guess, truth: Truth) -> dict[str, Tensor]:
+        """The posed map, as published, and the map with its pose taken out."""
+        nearness = (guess.pose.nearness - truth.pose.nearness).abs()[:, 0] * truth.shape_trust
+        return {
+            "posed": PLACING_WEIGHT * self.misplacement(guess, truth) + NEARNESS_WEIGHT * truth.pose_trust * nearness,
+            "shape": truth.shape_trust * (0.3 + 0.7 * truth.pose_trust) * self.unlikeness(guess.shape, truth.shape),
+        }
