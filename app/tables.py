@@ -1,14 +1,35 @@
-"""The one CSV writer. Its files open in a spreadsheet as UTF-8, and text in them never runs as a formula."""
+"""CSV files. Those written here open in a spreadsheet as UTF-8, and text in them never runs as a formula."""
 
 import csv
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import charset_normalizer
+
+from model.errors import InputError
 from model.files import replacing
 
+MAX_BYTES = 100_000_000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
+
+
+def read_text(path: Path) -> str:
+    """A table's text, in whichever encoding a spreadsheet saved it."""
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(f"the file is larger than {MAX_BYTES // 10**6} MB: split it")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError("this is a workbook or an archive: save the sheet as CSV")
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    text = max(decoded, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
+    if text is None:
+        raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
+    if not str(text).strip():
+        raise InputError("the file is empty")
+    return str(text)
 
 
 def write_table(path: Path | str, rows: Iterable[Mapping[str, object]], columns: Sequence[str]) -> None:
@@ -16,11 +37,11 @@ def write_table(path: Path | str, rows: Iterable[Mapping[str, object]], columns:
     # File names that are not valid Unicode must not stop a summary from being written.
     with replacing(path) as scratch, scratch.open("w", newline="", encoding="utf-8-sig", errors="replace") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, columns))
-        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+        writer.writerow(map(inert, columns))
+        writer.writerows([inert(row.get(column)) for column in columns] for row in rows)
 
 
-def _inert(value: object) -> object:
+def inert(value: object) -> object:
     """Puts an apostrophe before text that a spreadsheet would run."""
     text = str(value) if isinstance(value, Path) else value
     if isinstance(text, str) and text.lstrip(" \n").startswith(FORMULA_STARTS) and not PLAIN_NUMBER.fullmatch(text):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from app.cli.options import DeviceOption, ModelOption
+from app.cli.options import DeviceOption, ModelOption, SchedulerOption, WorkersOption
 from model.errors import InputError
 
 commands = typer.Typer()
@@ -40,25 +40,20 @@ def decompose(
     grey_reflectance: GreyReflectance = 0.18,
     model_name: ModelOption = None,
     device: DeviceOption = "auto",
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
-    """Recover melanin, haemoglobin, shading and gloss from photos."""
+    """Recover melanin, haemoglobin, shading and gloss from photos. A stopped run is carried on."""
     from app.batch import files_in, run_batch
-    from model import decompose
-    from model.photo import PHOTO_SUFFIXES, load_photo
-    from model.report import FIGURES, main_figures
-    from model.result_files import save_result
-    from model.weights import load_model
+    from app.batch.jobs import Decompose, ModelChoice
+    from model.decompose import Options
+    from model.photo import PHOTO_SUFFIXES
+    from model.report import FIGURES
 
-    options = decompose.Options(face, whole_image, albedo, _point(grey), grey_reflectance)
-    model = load_model(model_name, device)
-
-    def job(file: Path, folder: Path) -> dict[str, object]:
-        photo = load_photo(file)
-        result = decompose.decompose(photo, model, options)
-        save_result(result, photo, folder, maps, export)
-        return main_figures(result.report)
-
-    if not run_batch(files_in(paths, PHOTO_SUFFIXES), out, job, FIGURES):
+    options = Options(face, whole_image, albedo, _point(grey), grey_reflectance)
+    model = ModelChoice.of(model_name, device)
+    job = Decompose(model, options, maps, export)
+    if not run_batch(files_in(paths, PHOTO_SUFFIXES), out, job, FIGURES, model.workers(workers, scheduler)):
         raise typer.Exit(1)
 
 

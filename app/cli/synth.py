@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import SeedOption
+from app.cli.options import SchedulerOption, SeedOption, WorkersOption
 from model.errors import InputError
 
 commands = typer.Typer()
@@ -30,7 +30,8 @@ def synth(
     size: Annotated[int, typer.Option(min=32, max=1024, help="The side of each picture, in pixels.")] = 256,
     kind: Annotated[Kind, typer.Option(help="Photos, multispectral cubes, stereo pairs or orbit videos.")] = Kind.PHOTO,
     seed: SeedOption = 0,
-    workers: Annotated[int | None, typer.Option(min=1, max=256, show_default="one for each core")] = None,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     photos: Annotated[
         Path | None, typer.Option(help="A folder of real photos to take backgrounds, cloth and skin detail from.")
     ] = None,
@@ -45,10 +46,10 @@ def synth(
     if kind == Kind.ORBIT and size % 2:
         raise InputError("a video needs an even --size")
 
-    import cv2
     from tqdm import tqdm
 
     from model.shape.head import load_head_model
+    from model.workers import Workers
     from training.heads.scans import scans_in
     from training.synth.dataset import Job, claim_folder, write_heads
     from training.synth.generate import Recipe
@@ -72,7 +73,7 @@ def synth(
         job = Job(recipe, kind.value, folder, count)
         if heads := job.unfinished_heads():
             job = replace(job, recipe=replace(recipe, library=library()))
-            written = write_heads(job, heads, workers or cv2.getNumberOfCPUs())
+            written = write_heads(job, heads, Workers(workers, scheduler))
             for _ in tqdm(written, folder.name, len(heads), unit="head", disable=None):
                 pass
 

@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
-
+from app.tables import read_text
 from model.errors import InputError
 
 MAX_SAMPLES = 100_000
-MAX_BYTES = 100_000_000
 SEARCHED_LINES = 3000  # enough for a title and a column of wavelengths in steps of 1 nm
 SEPARATORS = "\t;,| "
 LEADING_COLUMNS = 4  # a column of wavelengths may follow margins and row numbers
@@ -49,7 +47,7 @@ class Layout:
 
 
 def find_layout(path: Path) -> Layout:
-    text = _read_text(path)
+    text = read_text(path)
     for finder in (_spectra_across, _lab, _spectra_down):
         for separator in SEPARATORS:
             if separator in text and (layout := finder(text, separator)):
@@ -58,22 +56,6 @@ def find_layout(path: Path) -> Layout:
         f"found no header with L, a and b, nor wavelengths that cover {NEEDED_NM[0]} to {NEEDED_NM[1]} nm: "
         "start the table with a line such as id,400,410,...,700 or id,L,a,b"
     )
-
-
-def _read_text(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(f"the file is larger than {MAX_BYTES // 10**6} MB: split it")
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError("this is a workbook or an archive: save the sheet as CSV")
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    text = max(decoded, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    if text is None:
-        raise InputError("the file is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
-    if not str(text).strip():
-        raise InputError("the file is empty")
-    return str(text)
 
 
 def _rows(text: str, separator: str, strict: bool = True) -> Iterator[Row]:

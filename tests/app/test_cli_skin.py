@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
+from typer.testing import CliRunner
 
-from app.batch import files_in, folder_names, run_batch
+from app.cli import cli
 from biofacenet import load_photo, load_result
+from model.weights import DEFAULT_MODEL, PAPER_MODEL
 
 
 def run(*arguments):
@@ -40,16 +40,6 @@ def test_a_bad_file_costs_only_itself(examples, tmp_path):
     assert load_result(tmp_path / "out" / last["result"]).report["skin"]["ita"] == float(last["ita"])
 
 
-def test_a_folder_that_may_not_be_read_costs_only_itself(tmp_path, monkeypatch):
-    (tmp_path / "lost+found").mkdir()
-    (tmp_path / "photo.jpg").touch()
-    monkeypatch.setattr("os.access", lambda path, _: path.name != "lost+found")  # Modes do not stop root.
-
-    assert not run_batch(files_in([str(tmp_path)], {".jpg"}), tmp_path / "out", lambda *_: {}, ())
-    rows = [(row["result"], row["error"]) for row in summary(tmp_path / "out")]
-    assert rows == [("", "the folder may not be read"), ("photo", "")]
-
-
 def test_no_result_overwrites_another_and_results_are_not_taken_for_photos(examples, tmp_path):
     for folder, name in (("a", "astronaut"), ("b", "grace_hopper")):
         (tmp_path / folder).mkdir()
@@ -63,11 +53,18 @@ def test_no_result_overwrites_another_and_results_are_not_taken_for_photos(examp
     assert len(summary(out)) == 2
 
 
-@given(st.lists(st.text(alphabet="aA2-./=\\ é", max_size=5), max_size=12))
-def test_result_folders_are_distinct_plain_names(tmp_path_factory, files):
-    names = folder_names(files, tmp_path_factory.getbasetemp())
-    assert len({name.casefold() for name in names}) == len(files)
-    assert all(Path(name).name == name and name[0] not in ".=-" for name in names)
+def test_a_result_is_used_again_only_with_the_same_options_and_model(examples, tmp_path):
+    model, out = shutil.copytree(PAPER_MODEL, tmp_path / "model"), tmp_path / "out"
+
+    def result(*options):
+        arguments = ["decompose", examples / "astronaut.jpg", "--out", out, "--model", model, *options]
+        assert CliRunner().invoke(cli, list(map(str, arguments))).exit_code == 0
+        (row,) = summary(out)
+        return row["result"]
+
+    assert [result(), result("--no-maps"), result()] == ["astronaut", "astronaut-2", "astronaut"]
+    shutil.copytree(DEFAULT_MODEL, model, dirs_exist_ok=True)
+    assert result() == "astronaut-3"
 
 
 def test_edit_writes_the_photo_and_never_over_its_input(examples, tmp_path):

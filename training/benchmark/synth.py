@@ -16,6 +16,7 @@ from model.face.find import find_faces
 from model.photo import Photo, load_photo
 from model.physics.tone import TONE_BANDS
 from model.shape.head import load_head_model
+from model.workers import Workers
 from training.benchmark.renders import TEST_SEED, groups_of, unseen_samples
 from training.people import is_test, photos_in
 from training.synth.appearance import appearance
@@ -36,7 +37,7 @@ def run_speed(count: int = 1600, workers: int = 2) -> list[dict[str, object]]:
     with TemporaryDirectory() as folder:
         job, me = Job(Recipe(SPEED_PX, TEST_SEED), "photo", Path(folder), count), psutil.Process()
         start = time.perf_counter()
-        for _ in write_heads(job, job.unfinished_heads(), workers):
+        for _ in write_heads(job, job.unfinished_heads(), Workers(workers)):
             renderers = me.children() if workers > 1 else [me]
             memory_mib.append(max(process.memory_info().rss for process in renderers) / 2**20)
         seconds = time.perf_counter() - start

@@ -1,26 +1,22 @@
-"""Writing a folder of samples on several cores. A run that stopped carries on where it left off."""
+"""Writing a folder of samples on many cores. A run that stopped carries on where it left off."""
 
 import json
 import shutil
-import signal
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
-from multiprocessing import get_context
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 
 from model.errors import InputError
 from model.files import replacing
+from model.workers import Workers, spread
 from training.synth import generate
 from training.synth.generate import SAMPLES_PER_HEAD, Recipe
 from training.synth.sample import FORMAT, save_sample
 
 SETTINGS_FILE = "synth.json"
-HEADS_IN_FLIGHT = 512
 FRAMES_PER_S = 12
 SEVERAL_PER_HEAD = {"photo": generate.samples_of_head, "cube": generate.cubes_of_head}
 
@@ -68,6 +64,8 @@ class Job:
                 if index < self.count and not self.finished(index):
                     save_sample(sample, self.path(index))
             return
+        if self.finished(head):  # by a worker that died before it could say so
+            return
         scratch = self.out / f".{self.path(head).name}"
         shutil.rmtree(scratch, ignore_errors=True)
         scratch.mkdir()
@@ -95,29 +93,10 @@ def _write_orbit(recipe: Recipe, head: int, folder: Path) -> None:
         video.release()
 
 
-_job: Job  # a worker's own, sent once because it carries the library
-
-
-def _start_worker(job: Job) -> None:
-    global _job
-    _job = job
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent lets the heads in hand finish.
-    torch.set_num_threads(1)
-    cv2.setNumThreads(0)
-
-
-def _write(head: int) -> None:
-    _job.write(head)
-
-
-def write_heads(job: Job, heads: Sequence[int], workers: int) -> Iterator[None]:
+def write_heads(job: Job, heads: Sequence[int], workers: Workers) -> Iterator[None]:
     """Yields once for each head written."""
-    if min(workers, len(heads)) <= 1:
-        yield from map(job.write, heads)
-        return
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (job,))
-    try:
-        for start in range(0, len(heads), HEADS_IN_FLIGHT):
-            yield from pool.map(_write, heads[start : start + HEADS_IN_FLIGHT])
-    finally:
-        pool.shutdown(cancel_futures=True)
+    located = replace(job, out=workers.located(job.out))
+    for index, failure in spread(located.write, heads, workers, job.out):
+        if failure:
+            raise InputError(f"head {heads[index]}: {failure}")
+        yield

@@ -1,0 +1,73 @@
+"""Jobs that can travel to another process. All that decides a job's result shows in its repr."""
+
+import threading
+import zlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from model.decompose import Options, decompose
+from model.errors import InputError
+from model.hub import model_folder
+from model.photo import load_photo
+from model.report import main_figures
+from model.result_files import Export, save_result
+from model.weights import DEFAULT_MODEL, Model, OnnxModel, load_model
+from model.workers import Workers
+
+_loading = threading.Lock()
+
+
+def checksum(*paths: Path) -> int:
+    """Of the content of files, and of the files directly in folders."""
+    total = 0
+    for path in paths:
+        for file in sorted(path.glob("[!.]*")) if path.is_dir() else [path]:
+            total = zlib.crc32(file.read_bytes(), total) if file.is_file() else total
+    return total
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """A model that each process loads once, when it first needs it."""
+
+    folder: Path | None = field(repr=False)  # None for the one that ships, wherever a worker has installed it
+    device: str = field(repr=False)
+    checksum: int
+
+    @classmethod
+    def of(cls, name: str | None, device: str) -> "ModelChoice":
+        folder = None if name is None else model_folder(name).absolute()
+        return cls(folder, device, checksum(folder or DEFAULT_MODEL))
+
+    def load(self) -> Model:
+        with _loading:
+            return _load(self)
+
+    def workers(self, count: int | None, scheduler: str | None) -> Workers:
+        """Those that suit the model: on a GPU, threads, whose photos form its batches. Refuses a damaged model."""
+        if scheduler:
+            load_model(self.folder, "cpu")
+            return Workers(count, scheduler)
+        return Workers(count, threads=type(self.load()) is not OnnxModel)
+
+
+@lru_cache(maxsize=1)
+def _load(choice: ModelChoice) -> Model:
+    if checksum(choice.folder or DEFAULT_MODEL) != choice.checksum:
+        raise InputError("the worker's model is not the one that the run began with")
+    return load_model(choice.folder, choice.device)
+
+
+@dataclass(frozen=True)
+class Decompose:
+    model: ModelChoice
+    options: Options = field(default_factory=Options)
+    maps: bool = True
+    export: Export | None = None
+
+    def __call__(self, file: Path, folder: Path) -> dict[str, object]:
+        photo = load_photo(file)
+        result = decompose(photo, self.model.load(), self.options)
+        save_result(result, photo, folder, self.maps, self.export)
+        return main_figures(result.report)
