@@ -60,7 +60,8 @@ class Finish(nn.Module):
     ) -> dict[str, Tensor]:
         state = step(state, spread, observed, table, cast)
         levels = state[:, :1], state[:, 1:2]
-        seen, standard = look_up(torch.cat([table, standard_table(table)], 1), *levels).exp().split(3, 1)
+        tables = torch.cat([table, standard_table(table).expand_as(table)], 1)
+        seen, standard = look_up(tables, *levels).exp().split(3, 1)
         diffuse, specular = match_brightness(state, observed, seen, cast)
         melanin, haemoglobin = from_levels(*levels)
         maps = {

@@ -12,11 +12,11 @@ THREADS_FROM_PIXELS = 100_000
 
 
 def for_each_tile(work: Callable[[slice], None], size: Size, tile_pixels: int) -> None:
-    """Call `work` with each band of rows, on every core."""
+    """Call `work` with each band of rows, on as many threads as OpenCV has: one for each core, unless limited."""
     width, height = size
     step = max(1, tile_pixels // width)
     tiles = [slice(top, min(top + step, height)) for top in range(0, height, step)]
-    workers = min(len(tiles), cv2.getNumberOfCPUs()) if width * height >= THREADS_FROM_PIXELS else 1
+    workers = min(len(tiles), max(1, cv2.getNumThreads())) if width * height >= THREADS_FROM_PIXELS else 1
 
     def share(worker: int) -> None:
         for rows in tiles[worker::workers]:

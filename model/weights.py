@@ -22,6 +22,7 @@ GRAPHS = ("encode", "optics", "step", "finish", "recolour", "spectrum")
 class Model(ABC):
     """Runs the graphs of model.graphs on arrays, from any thread."""
 
+    device = "cpu"
     tile_pixels: int  # how many pixels to give a graph at once
 
     def __init__(self, folder: Path) -> None:
@@ -59,25 +60,6 @@ class OnnxModel(Model):
         return {output.name: values for output, values in zip(session.get_outputs(), outputs, strict=True)}
 
 
-class TorchModel(Model):
-    tile_pixels = 1 << 20
-
-    def __init__(self, folder: Path, device: str) -> None:
-        from model.encoder.loading import load_encoder
-        from model.graphs import graphs
-
-        super().__init__(folder)
-        self.device = device
-        self.graphs = graphs(load_encoder(folder).to(device))
-
-    def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        import torch
-
-        with torch.inference_mode():
-            tensors = {name: torch.tensor(np.ascontiguousarray(x), device=self.device) for name, x in inputs.items()}
-            return {name: values.cpu().numpy() for name, values in self.graphs[graph](**tensors).items()}
-
-
 def _has_nvidia_driver() -> bool:
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
@@ -108,6 +90,8 @@ def load_model(name: str | Path | None = None, device: str = "auto") -> Model:
         import torch
 
         if torch.cuda.is_available():
+            from model.torch_model import TorchModel
+
             return TorchModel(folder, "cuda")
     if device == "cuda":
         raise InputError("PyTorch finds no CUDA device")

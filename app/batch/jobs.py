@@ -12,7 +12,7 @@ from model.hub import model_folder
 from model.photo import load_photo
 from model.report import main_figures
 from model.result_files import Export, save_result
-from model.weights import DEFAULT_MODEL, Model, OnnxModel, load_model
+from model.weights import DEFAULT_MODEL, Model, load_model
 from model.workers import Workers
 
 _loading = threading.Lock()
@@ -49,7 +49,7 @@ class ModelChoice:
         if scheduler:
             load_model(self.folder, "cpu")
             return Workers(count, scheduler)
-        return Workers(count, threads=type(self.load()) is not OnnxModel)
+        return Workers(count, threads=self.load().device != "cpu")
 
 
 @lru_cache(maxsize=1)

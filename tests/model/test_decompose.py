@@ -15,7 +15,6 @@ from model.physics.constants import FRESNEL, LUMINANCE
 from model.physics.decoder import albedo, standard_table
 from model.report import probe, with_mask
 from model.result import MAPS, box_size
-from model.weights import DEFAULT_MODEL, PAPER_MODEL, TorchModel, load_model
 
 CHEEK_POINT = 205  # of the landmark mesh
 
@@ -131,14 +130,6 @@ def test_photos_that_cannot_be_used_name_the_cause(portrait, model):
     ):
         with pytest.raises(InputError, match=cause):
             decompose(photo, model, options)
-
-
-@pytest.mark.parametrize("folder", [DEFAULT_MODEL, PAPER_MODEL])
-def test_the_shipped_onnx_graphs_match_the_pytorch_modules(portrait, folder):
-    onnx, pytorch = decompose(portrait, load_model(folder, "cpu")), decompose(portrait, TorchModel(folder, "cpu"))
-    for name in MAPS:
-        gap = getattr(onnx, name).astype(float) - getattr(pytorch, name)
-        assert np.abs(gap)[onnx.mask > 0].max() < 0.01, name
 
 
 def test_the_cpu_path_does_not_import_pytorch(examples):

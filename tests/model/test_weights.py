@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from biofacenet import InputError, load_model
-from model.weights import PAPER_MODEL, OnnxModel, TorchModel
+from model.torch_model import TorchModel
+from model.weights import PAPER_MODEL, OnnxModel
 
 
 @pytest.mark.parametrize(
