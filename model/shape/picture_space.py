@@ -8,8 +8,8 @@ import numpy as np
 
 from model.shape.raycast import normalise
 
-FRAME_MM = 380.0  # the side of the square that the network sees
-FRAME_RISE_MM = 10.0  # of its middle above the origin
+FRAME_MM = 350.0  # the side of the square that the network sees
+FRAME_RISE_MM = 8.0  # of its middle above the origin
 BLANK = 0.45  # the grey that fills the frame beyond a photo's edges
 
 

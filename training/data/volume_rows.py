@@ -16,7 +16,7 @@ from training.synth.view import TARGET, View
 
 STEPS_PER_UNIT = 64  # of the stored integers, for millimetres and for normals
 FACE_POINTS, FRONT_POINTS, BACK_POINTS = 4096, 2560, 1536
-REACH_MM = 220.0  # crops see little that is farther from the origin
+REACH_MM = 205.0  # crops see little that is farther from the origin
 FACE_CENTRE, FACE_RADIUS_MM = np.array([0.0, -30.0, 10.0]), 95.0  # on the mean head
 LEFT_OUT = [Material.FRAME, Material.HAND]  # no part of a head
 HAIR_ODDS = 0.2  # ribbons lie several deep, so their area overstates the surface

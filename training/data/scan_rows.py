@@ -1,0 +1,31 @@
+"""A user's scans, each pictured from many sides and in many lights, as rows like those of the rendered heads."""
+
+import zlib
+from pathlib import Path
+
+from model.errors import InputError
+from model.shape.head import load_head_model
+from training.data.head_rows import PICTURE_PX, head_rows
+from training.data.packs import Pack, Row, cached_pack, fingerprint
+from training.heads.scans import scans_in
+from training.run import Run
+from training.synth.generate import Recipe
+from training.synth.scanned import scanned_figure
+
+VIEWS_PER_SCAN = 48
+
+
+def scans_pack(scans: Path, run: Run) -> Pack:
+    """Of one scan, or of a folder of them. One that cannot be used is named and left out."""
+    head = load_head_model(run.head_model)
+
+    def views(path: Path) -> list[Row]:
+        seed = run.seed + zlib.crc32(path.read_bytes())
+        recipe = Recipe(PICTURE_PX, seed, head_model=head, scan=scanned_figure(path, head))
+        return [row for view in range(VIEWS_PER_SCAN) for row in head_rows(recipe, view)]
+
+    name = f"scans-{fingerprint(run.seed, VIEWS_PER_SCAN, zlib.crc32(head.identity.tobytes()))}"
+    pack = cached_pack(run.cache, name, scans_in(scans) if scans.is_dir() else [scans], views)
+    if not len(pack):
+        raise InputError(f"none of the scans in {scans} could be used")
+    return pack
