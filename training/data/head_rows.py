@@ -32,7 +32,7 @@ COLOURINGS = 2
 HELD_OUT_HEADS, HELD_OUT_SEED = 256, 1_000_003
 DISTANCES_MM = (400.0, 2500.0)
 BARE_SHARE, PLAIN_SHARE = 0.3, 0.3
-SPREADS = (0.6, 1.0)  # of the prior that the fit uses, which is about half as wide again as real people
+SPREADS = (0.5, 0.95)  # of the prior that the fit uses, which is about half as wide again as real people
 
 
 def heads_pack(run: Run, held_out: bool = False) -> Pack:

@@ -32,7 +32,7 @@ from training.pool import in_processes
 from training.run import Run
 
 PICTURE_MM = 380.0
-MOST_YAW_DEG, MOST_ERROR_MM = 50.0, 3.5  # beyond these, the landmarks' pose is not believed
+MOST_YAW_DEG, MOST_ERROR_MM = 52.0, 2.6  # beyond these, the landmarks' pose is not believed
 SIDE_YAW_DEG = 36.0  # of a usual three-quarter view
 # How far a label counts, beside a render's:
 POSE_TRUST, MATCHED_TRUST, LONE_TRUST = 0.6, 0.7, 0.08

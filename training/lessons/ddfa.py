@@ -1,5 +1,7 @@
 """How `3ddfa` learns: by the vertex, the parameter or the weighted parameter distance cost (Zhu et al. 2019)."""
 
+from typing import ClassVar
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -21,7 +23,7 @@ EXPRESSION_WEIGHT, IDENTITY_WEIGHT, NEARNESS_WEIGHT = 3.0, 0.1, 0.05
 
 
 class DdfaLesson(FaceLesson):
-    presets = {
+    presets: ClassVar = {
         "3ddfa": ModelConfig("3ddfa", (48, 48, 80, 96, 192), (144, 144)),
         "3ddfa-published": ModelConfig("3ddfa", (128, 128, 256, 256, 1024), (200, 200)),
     }

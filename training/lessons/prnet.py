@@ -1,5 +1,7 @@
 """How `prnet` learns: by the distance between position maps under a weight mask (Feng et al. 2018)."""
 
+from typing import ClassVar
+
 import numpy as np
 from torch import Tensor, nn
 
@@ -31,7 +33,7 @@ def weight_mask(chart: Chart) -> np.ndarray:
 
 
 class PrnetLesson(FaceLesson):
-    presets = {
+    presets: ClassVar = {
         "prnet": ModelConfig("prnet", (48, 48, 80, 96, 192, 16), (144, 144)),
         "prnet-published": ModelConfig("prnet", (128, 128, 256, 512, 512, 32, 16), (256, 256)),
     }

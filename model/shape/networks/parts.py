@@ -161,7 +161,7 @@ class Corrector(nn.Module):
 
 
 def moves_from(outputs: Tensor, pose: Pose) -> Tensor:
-    """Millimetres in the head's frame, from six channels: the picture speaks in its own axes, and anatomy in the head's."""
+    """Millimetres in the head's frame, from three channels in its axes and three in the picture's."""
     return MOVE_MM * (outputs[:, :3] + turn(pose.rotation.transpose(1, 2), outputs[:, 3:]))
 
 

@@ -4,6 +4,8 @@ Unlike the paper's, the map is regressed as a pose and a surface in the head's o
 than poses do. The decoder has skip connections, which follow the map so far into the picture, and runs twice.
 """
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -39,9 +41,7 @@ class Prnet(nn.Module):
         self.config = config
         self.encoder, self.corrector = Encoder(config), Corrector(config)
         widths = [config.widths[1], *config.widths[5:]]
-        self.narrow = nn.ModuleList(
-            nn.Conv2d(wide, narrow, 1) for wide, narrow in zip(widths, widths[1:], strict=False)
-        )
+        self.narrow = nn.ModuleList(nn.Conv2d(wide, narrow, 1) for wide, narrow in pairwise(widths))
         self.finer = nn.ModuleList(Staged(width, width) for width in widths[1:])
         self.coarse_moves = silent(nn.Conv2d(widths[0], 6, 3, padding=1))
         self.fine_moves = silent(nn.Conv2d(widths[-1], 6, 1))
