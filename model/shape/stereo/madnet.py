@@ -1,0 +1,261 @@
+"""A pyramid of modules that each match at one scale and can each learn alone (MADNet, Tonioni et al. 2019).
+
+It departs from the paper in three ways. Features are compared by their cosine. A module chooses softly among candidate
+disparities, where the paper's regresses one, and the coarser module's neighbours are among them, which keeps edges
+sharp. The last module sees the views at full size. No layer sees a disparity itself, only differences between them, so
+the search may be centred anywhere.
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from model.config import ModelConfig
+from model.encoder.layers import Graph
+
+FIRST_RADIUS, RADIUS = 5, 4  # cells searched to each side by the coarsest module, and by the others
+PARENTS = 9
+MAX_STATE = 112  # channels
+DILATIONS = (1, 2, 3, 1)
+SHARPNESS = 8.0  # from a cosine to a logit
+DETAIL_PX = 7  # the window in which contrast is normalised
+MIN_CONTRAST, MIN_SPREAD = 0.04, 0.02  # of the view's own spread, and of white
+INPUTS = 4  # three colours and the detail
+FINE_CANDIDATES, FINE_CUES = 4, 8
+FINE_OUTPUTS = FINE_CANDIDATES + 3  # and a correction, and two beliefs
+FINEST_CELL_PX = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """What one module finds, on a grid of cells."""
+
+    disparity: Tensor  # (B, 1, h, w) in cells
+    cell_px: int
+    state: Tensor  # (B, C, h, w) for the next module; of the last, the logits of "both views show it" and "it is right"
+    cosines: Tensor | None = None  # (B, h, w, w) between the left and the right cells of each row
+
+
+def sample_rows(values: Tensor, columns: Tensor) -> Tensor:
+    """Linear interpolation along the last axis, whose ends are repeated."""
+    last = values.shape[-1] - 1
+    columns = columns.clamp(0, last)
+    before = columns.detach().floor().clamp(0, max(last - 1, 0))
+    index = before.long().expand(*values.shape[:-1], -1)
+    return torch.lerp(values.gather(-1, index), values[..., min(last, 1) :].gather(-1, index), columns - before)
+
+
+def matched_columns(disparity: Tensor) -> Tensor:
+    """Where in the right view's row each pixel of (..., W) disparities lies."""
+    return torch.arange(disparity.shape[-1], device=disparity.device) - disparity
+
+
+def in_view(disparity: Tensor) -> Tensor:
+    columns = matched_columns(disparity)
+    return (columns > -0.5) & (columns < disparity.shape[-1] - 0.5)
+
+
+def cosines_at(cosines: Tensor, disparities: Tensor) -> Tensor:
+    """(B, K, h, w): how alike the cells are that each of K disparities pairs; 0 outside the right view."""
+    found = sample_rows(cosines, matched_columns(disparities).permute(0, 2, 3, 1))
+    return found.permute(0, 3, 1, 2) * in_view(disparities)
+
+
+def box_mean(image: Tensor, side: int) -> Tensor:
+    padded = functional.pad(image, (side // 2,) * 4, "replicate")
+    for axis in (2, 3):
+        padded = reduce(torch.add, padded.unfold(axis, side, 1).unbind(-1))
+    return padded / side**2
+
+
+def standardised(views: Tensor) -> Tensor:
+    """(B, INPUTS, H, W) of sRGB views: colours without the exposure, then grey detail of even contrast."""
+    centred = views - views.mean((2, 3), keepdim=True)
+    colours = centred / (centred.abs().mean((1, 2, 3), keepdim=True) + MIN_SPREAD)
+    grey = colours.mean(1, keepdim=True)
+    detail = grey - box_mean(grey, DETAIL_PX)
+    return torch.cat([colours, detail / (box_mean(detail.abs(), DETAIL_PX) + MIN_CONTRAST)], 1)
+
+
+def enlarged(image: Tensor, factor: int, mode: str = "bilinear") -> Tensor:
+    return functional.interpolate(image, scale_factor=factor, mode=mode)
+
+
+def _neighbours(cells: Tensor) -> Tensor:
+    """(B, PARENTS, h, w): each cell of a (B, 1, h, w) map, and those around it."""
+    windows = functional.pad(cells, (1,) * 4, "replicate")[:, 0].unfold(1, 3, 1).unfold(2, 3, 1)
+    return windows.flatten(3).permute(0, 3, 1, 2)
+
+
+def _joined(*parts: Tensor) -> Tensor:
+    return torch.cat(parts, 1).contiguous(memory_format=torch.channels_last)
+
+
+def _layer(inputs: int, outputs: int, side: int = 3, dilation: int = 1) -> nn.Sequential:
+    """A side of 4 halves the size, and keeps the cells' centres where bilinear enlargement expects them."""
+    stride, padding = (2, 1) if side == 4 else (1, dilation * (side // 2))
+    convolution = nn.Conv2d(inputs, outputs, side, stride, padding, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def _halving(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(_layer(inputs, outputs, 4), _layer(outputs, outputs))
+
+
+class _Context(nn.Module):
+    """Residual layers that spread evidence."""
+
+    def __init__(self, inputs: int, width: int, dilations: tuple[int, ...]) -> None:
+        super().__init__()
+        self.first = _layer(inputs, width, 1)
+        self.layers = nn.ModuleList(_layer(width, width, dilation=dilation) for dilation in dilations)
+
+    def forward(self, evidence: Tensor) -> Tensor:
+        state = self.first(evidence)
+        for layer in self.layers:
+            state = state + layer(state)
+        return state
+
+
+class _Head(nn.Conv2d):
+    """A last layer: in single precision, and silent at first."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 1)
+        for values in self.parameters():
+            nn.init.zeros_(values)
+
+    def forward(self, input: Tensor) -> Tensor:
+        with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
+            return super().forward(input.float())
+
+
+def _state_width(width: int) -> int:
+    return min(MAX_STATE, 8 * round(width * 1.5 / 8))
+
+
+class Matcher(nn.Module):
+    """The features of one scale, and the choice of a disparity by them."""
+
+    def __init__(self, describe: nn.Module, width: int, coarser_width: int | None, cell_px: int) -> None:
+        super().__init__()
+        self.describe, self.cell_px = describe, cell_px
+        self.radius = RADIUS if coarser_width else FIRST_RADIUS
+        self.project = nn.Conv2d(width, width, 1)
+        candidates = 2 * self.radius + 1 + (PARENTS if coarser_width else 0)
+        inputs = width + candidates + 1
+        if coarser_width:
+            self.inherit = nn.Conv2d(_state_width(coarser_width), width // 2 + 4, 1)
+            inputs += PARENTS + self.inherit.out_channels
+        dilations = DILATIONS[:-1] if cell_px == FINEST_CELL_PX else DILATIONS
+        self.context = _Context(inputs, _state_width(width), dilations)
+        self.head = _Head(_state_width(width), candidates + 1)
+
+    def forward(self, features: Tensor, coarser: Estimate | None, centre_px: Tensor) -> Estimate:
+        """`features` are the left views' and then the right views'."""
+        left = features.chunk(2)[0]
+        ours, theirs = functional.normalize(self.project(features).float().permute(0, 2, 3, 1), dim=-1).chunk(2)
+        with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
+            cosines = ours @ theirs.mT
+        steps = torch.arange(-self.radius, self.radius + 1, device=left.device).view(1, -1, 1, 1).float()
+        offsets, inherited = steps.expand(len(left), -1, *left.shape[2:]), []
+        if coarser:
+            known = 2 * coarser.disparity.detach()
+            start = enlarged(known, 2)
+            parents = enlarged(_neighbours(known), 2, "nearest") - start
+            offsets = torch.cat([offsets, parents], 1)
+            inherited = [parents.asinh(), enlarged(self.inherit(coarser.state), 2, "nearest")]
+        else:
+            start = (centre_px / self.cell_px).view(-1, 1, 1, 1).expand(-1, 1, *left.shape[2:])
+        likeness = cosines_at(cosines, start + offsets)
+        evidence = [left, 4 * likeness, in_view(start), *inherited]
+        state = self.context(_joined(*(part.to(left.dtype) for part in evidence)))
+        outputs = self.head(state)
+        shares = (outputs[:, 1:] + SHARPNESS * likeness).permute(0, 2, 3, 1).softmax(-1).permute(0, 3, 1, 2)
+        disparity = start + (shares * offsets).sum(1, keepdim=True) + outputs[:, :1] / 8
+        return Estimate(disparity, self.cell_px, state, cosines)
+
+
+class Refiner(nn.Module):
+    """From cells to pixels. Each takes a side at an edge, and is corrected by how the views' detail lines up."""
+
+    def __init__(self, fine: int, width: int) -> None:
+        super().__init__()
+        self.halve = _layer(INPUTS + FINE_CUES, fine, 4)
+        self.quarter = _layer(fine, width, 4)
+        self.context = _Context(width + _state_width(width), width, (1, 2, 4))
+        self.spread = nn.Conv2d(width, 4 * fine, 1)
+        self.finish = _layer(2 * fine, 2 * fine)
+        self.head = _Head(2 * fine, 4 * FINE_OUTPUTS)
+
+    def forward(self, views: Tensor, coarser: Estimate) -> Estimate:
+        known = FINEST_CELL_PX * coarser.disparity.detach()
+        start = enlarged(known, FINEST_CELL_PX)
+        sides = torch.cat([*_neighbours(known).aminmax(dim=1, keepdim=True), known], 1)
+        candidates = torch.cat([start, enlarged(sides.contiguous(), FINEST_CELL_PX, "nearest")], 1)
+        offsets = candidates - start
+        half = self.halve(_joined(views.chunk(2)[0], _cues(views, candidates), (offsets[:, 1:3] / 4).tanh()))
+        state = self.context(_joined(self.quarter(half), coarser.state))
+        state = self.finish(_joined(half, functional.pixel_shuffle(self.spread(state), 2)))
+        outputs = functional.pixel_shuffle(self.head(state).contiguous(), 2)
+        logits, correction, beliefs = outputs.split([FINE_CANDIDATES, 1, 2], 1)
+        return Estimate(start + (logits.softmax(1) * offsets).sum(1, keepdim=True) + correction / 4, 1, beliefs)
+
+
+def _cues(views: Tensor, candidates: Tensor) -> Tensor:
+    """Each candidate's mismatch, then the two terms of a Lucas-Kanade step from the first."""
+    left, right = views.chunk(2)
+    columns = matched_columns(candidates)
+    # Green stands for brightness.
+    green, detail = (sample_rows(right[:, channel, None].expand_as(columns), columns) for channel in (1, 3))
+    gap = detail - left[:, 3:]
+    mismatch = gap.abs() + 2 * (green - left[:, 1:2]).abs()
+    both = functional.pad(left[:, 3:] + detail[:, :1], (1, 1, 0, 0), "replicate")
+    slope = (both[..., 2:] - both[..., :-2]) / 4
+    return torch.cat([mismatch.clamp(max=4), 4 * gap[:, :1] * slope, slope * slope], 1)
+
+
+class Madnet(nn.Module):
+    """`config.widths` are the features' at a half, a quarter and so on. A view's sides are multiples of `cell_px`."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        widths = config.widths
+        self.cell_px = 2 ** len(widths)
+        self.reach_px = FIRST_RADIUS * self.cell_px  # to each side of the search's centre
+        self.matchers = nn.ModuleList()
+        for level in range(1, len(widths)):
+            describe = _halving(widths[level - 1], widths[level])
+            if level == 1:
+                describe = _halving(INPUTS, widths[0]) + describe
+            coarser_width = widths[level + 1] if level + 1 < len(widths) else None
+            self.matchers.append(Matcher(describe, widths[level], coarser_width, 2 ** (level + 1)))
+        self.refiner = Refiner(widths[0], widths[1])
+
+    def stages(self) -> list[nn.Module]:
+        """The modules that can learn alone, in the order of their estimates: the coarsest first."""
+        return [*reversed(self.matchers), self.refiner]
+
+    def forward(self, views: Tensor, centre_px: Tensor) -> list[Estimate]:
+        """Each module's estimate.
+
+        Args:
+            views: (2 B, INPUTS, H, W), `standardised`: the left views, then the right ones.
+            centre_px: (B,), the middle of each pair's disparities.
+        """
+        pyramid, features = [], views.contiguous(memory_format=torch.channels_last)
+        for matcher in self.matchers:
+            assert isinstance(matcher, Matcher)
+            features = matcher.describe(features)
+            pyramid.append((matcher, features))
+        estimates: list[Estimate] = []
+        for matcher, features in reversed(pyramid):
+            estimates.append(matcher(features, estimates[-1] if estimates else None, centre_px))
+        return [*estimates, self.refiner(views, estimates[-1])]
+
+    def graphs(self) -> dict[str, Graph]:
+        """None: a network that learns as it runs needs PyTorch."""
+        return {}

@@ -1,0 +1,59 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from model.shape.stereo.madnet import Madnet
+from training.data.stereo_rows import drawn_rows, face_rows
+from training.lessons import stereo_scenes
+from training.lessons.madnet import MadnetLesson
+from training.run import Run
+from training.synth.generate import Recipe
+
+
+def stacked(rows):
+    return {field: torch.from_numpy(np.stack([row[field] for row in rows])) for field in rows[0]}
+
+
+@pytest.fixture(scope="module")
+def rows():
+    drawings = [drawn_rows(Recipe(), number)[0] for number in range(6)]
+    return {"faces": stacked(face_rows(Recipe(128, 3), 0)), "drawings": stacked(drawings)}
+
+
+def mismatch(pairs, wrong_px=0.0, where=None):
+    """The mean difference between the left views and the right ones as OpenCV warps them."""
+    gaps = []
+    for left, right, disparity in zip(
+        *pairs.views.permute(0, 1, 3, 4, 2).numpy(), pairs.disparity.numpy(), strict=True
+    ):
+        rows, columns = np.indices(left.shape[:2], np.float32)
+        gaps.append(abs(cv2.remap(right, columns - disparity[0] - wrong_px, rows, cv2.INTER_CUBIC) - left).mean(2))
+    return np.stack(gaps)[(pairs.seen if where is None else where)[:, 0].numpy()].mean()
+
+
+@pytest.mark.parametrize("kind", ["layers", "faces"])
+def test_a_scenes_disparity_is_the_one_that_lines_its_views_up(rows, kind, monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.setattr(stereo_scenes, "MISALIGNMENT_PX", 0.0)
+    if kind == "faces":
+        pairs = stereo_scenes.face_scenes(rows["faces"], (64, 96))
+    else:
+        pictures = stereo_scenes.textures(rows["drawings"]["picture"])
+        pairs = stereo_scenes.layered_scenes(pictures, rows["drawings"]["outline"], 6, (64, 192))
+
+    assert mismatch(pairs) < min(mismatch(pairs, -0.3), mismatch(pairs, 0.3))
+    assert mismatch(pairs) < mismatch(pairs, where=~pairs.seen) / 4
+    assert pairs.seen.float().mean() > 0.5
+
+
+@pytest.mark.parametrize("preset", MadnetLesson.presets)
+def test_the_step_can_be_recorded_and_teaches_every_module(rows, preset, tmp_path, check_capturable):
+    config = replace(MadnetLesson.presets[preset], size=(128, 64))
+    network = Madnet(config)
+    losses = check_capturable(MadnetLesson(Run(config, tmp_path, (), tmp_path, batch=3), network), rows)
+
+    assert all(0 < loss < 20 for loss in losses.values())
+    assert all(stage.head.weight.grad.abs().sum() > 0 for stage in network.stages())
