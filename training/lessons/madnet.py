@@ -18,6 +18,7 @@ from training.data.renders import rendered_pack
 from training.data.stereo_rows import TILE_PX, drawn_rows, face_rows, photo_rows
 from training.lessons.lesson import Lesson
 from training.lessons.stereo_scenes import Pairs, face_scenes, layered_scenes, photographed, textures
+from training.run import Run
 from training.synth.library import training_photos
 
 FACE_PX = 448
