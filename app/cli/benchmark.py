@@ -135,3 +135,29 @@ def shape(
         _report(shape.run(references, model, heads), out / "shape.csv")
     for folder in photos or ():
         _report(shape.run_photos(folder, model), out / f"shape-{folder.resolve().name}.csv")
+
+
+@benchmark.command()
+def load(
+    visitors: Annotated[int, typer.Option(min=1, help="Visitors at once.")] = 20,
+    seconds: Annotated[float, typer.Option(min=1, help="How long they stay.")] = 600,
+    photo: PhotoOption = EXAMPLE,
+    model_name: ModelOption = None,
+    out: Out = OUT,
+) -> None:
+    """Errors, delays and memory of a server with many visitors, and sliders beside another visitor's heavy job."""
+    from training.benchmark import load
+
+    _report(load.run(photo, model_name, visitors, seconds), out / "load.csv")
+    _report(load.run_neighbours(photo, model_name), out / "load-neighbours.csv")
+
+
+@benchmark.command()
+def web(photo: PhotoOption = EXAMPLE, model_name: ModelOption = None, out: Out = OUT) -> None:
+    """Times of the page and the HTTP API on small and large inputs, and of refusals. Needs Linux."""
+    from training.benchmark import limits, web
+
+    _report(web.run(photo, model_name), out / "web-photos.csv")
+    _report(web.run_batches(photo, model_name), out / "web-batches.csv")
+    _report(web.run_store(photo, model_name), out / "web-store.csv")
+    _report(limits.run(photo, model_name), out / "web-limits.csv")

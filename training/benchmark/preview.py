@@ -1,21 +1,13 @@
 """How long a slider's preview takes to compute, and to appear in Chromium. Needs the `dev` extra and `chromium`."""
 
-import os
 import shutil
-import subprocess
-import sys
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from model.errors import InputError
-from model.face.crop import face_box
-from model.face.find import find_faces
-from model.photo import load_photo
+from training.benchmark.server import enlarged_face, serving
 
 CHROMIUM_FLAGS = (
     "--disable-background-networking",
@@ -47,24 +39,20 @@ MOVE = """async ([slider, value]) => {
 
 
 def run(photo: Path, model: str | None = None, megapixels: Sequence[float] = MEGAPIXELS) -> list[dict[str, object]]:
-    """The face in `photo` is enlarged to fill each size, which is the worst case. Times are in milliseconds."""
+    """Milliseconds, on photos that the face fills."""
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium")
     if chromium is None:
         raise InputError("this benchmark needs `chromium` on the PATH")
-    loaded = load_photo(photo)
-    face = Image.fromarray(loaded.srgb_u8(face_box(find_faces(loaded)[0].landmarks, loaded.size)))
 
     rows: list[dict[str, object]] = []
-    with tempfile.TemporaryDirectory() as folder, _server(Path(folder), model) as url, sync_playwright() as playwright:
+    with serving(model) as server, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS).new_page()
         page.set_default_timeout(300_000)
         for size in megapixels:
-            path = Path(folder, f"{size}.jpg")
-            scale = (1e6 * size / (face.width * face.height)) ** 0.5
-            face.resize((round(scale * face.width), round(scale * face.height))).save(path)
-            page.goto(url)
+            path = enlarged_face(photo, size, server.folder)
+            page.goto(server.url)
             page.locator("#intake input").set_input_files(path)
             page.locator("#summary h2", has_text=path.name).wait_for()
             page.get_by_role("tab", name="Edit", exact=True).click()
@@ -83,19 +71,3 @@ def run(photo: Path, model: str | None = None, megapixels: Sequence[float] = MEG
                 }
             )
     return rows
-
-
-@contextmanager
-def _server(folder: Path, model: str | None) -> Iterator[str]:
-    """The URL of `biofacenet serve` with an empty store, whatever this shell's settings."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("BIOFACENET_")}
-    environment |= {"BIOFACENET_CACHE": str(folder / "cache"), "BIOFACENET_MODEL": model or ""}
-    command = [sys.executable, "-c", "from app.cli import main; main()", "serve", "--data", str(folder / "data")]
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            greeting = server.stdout.readline() if server.stdout else ""
-            if "http" not in greeting:
-                raise InputError("the server did not start")
-            yield greeting.split()[-1]
-        finally:
-            server.terminate()

@@ -1,0 +1,70 @@
+"""How soon a server with 2 GiB of memory refuses what is just past each default limit. Needs Linux."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+from gradio_client import handle_file
+from gradio_client.exceptions import AppError
+from PIL import Image
+
+from model.errors import InputError
+from model.image_files import MAX_BYTES, MAX_PIXELS
+from model.shape.sitting import MAX_VIEWS
+from training.benchmark.server import serving
+from training.benchmark.visitor import RefusedError, Visitor
+
+MEMORY_BYTES = 2 * 2**30
+FRAME_SIZE = (16, 16)
+
+
+def cap_memory(pid: int) -> None:
+    if not psutil.LINUX:
+        raise InputError("a server's memory can be capped on Linux only")
+    psutil.Process(pid).rlimit(psutil.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+
+
+def attempts(visitor: Visitor, photo: Path, folder: Path) -> dict[str, Callable[[], object]]:
+    heavy, wide, long = folder / "heavy.jpg", folder / "wide.png", folder / "long.avi"
+    with heavy.open("wb") as file:
+        file.truncate(MAX_BYTES + 10**6)
+    Image.new("1", (16_000, MAX_PIXELS // 16_000 + 1)).save(wide, compress_level=1)
+    video = cv2.VideoWriter(str(long), cv2.VideoWriter.fourcc(*"MJPG"), 30, FRAME_SIZE)
+    for _ in range(3601):
+        video.write(np.zeros((*FRAME_SIZE, 3), np.uint8))
+    video.release()
+
+    result, call = visitor.drop([photo]), visitor.api.predict
+    views = [handle_file(photo)] * (MAX_VIEWS + 1)
+    return {
+        "a file's bytes": lambda: visitor.drop([heavy]),
+        "a photo's pixels": lambda: visitor.drop([wide]),
+        "photos at once": lambda: visitor.drop([photo] * 51),
+        "a video's frames": lambda: call(handle_file(long), api_name="/reconstruct"),
+        "photos of one head": lambda: call(views, api_name="/reconstruct"),
+        "a comment": lambda: call(result, comment="x" * 2001, api_name="/feedback"),
+        "a request": lambda: visitor.send("POST", "gradio_api/queue/join", json={"data": ["x" * 4_000_000]}),
+    }
+
+
+def refusal(attempt: Callable[[], object]) -> str:
+    try:
+        attempt()
+    except (AppError, RefusedError) as error:
+        return str(error)
+    return "NOT REFUSED"
+
+
+def run(photo: Path, model: str | None = None) -> list[dict[str, object]]:
+    """The seconds include the upload."""
+    rows: list[dict[str, object]] = []
+    with serving(model, public="1") as server:
+        cap_memory(server.process.pid)
+        for limit, attempt in attempts(Visitor(server.url, server.folder), photo, server.folder).items():
+            started = time.perf_counter()
+            message = refusal(attempt)
+            rows.append({"limit on": limit, "seconds": time.perf_counter() - started, "message": message})
+    return rows
