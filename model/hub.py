@@ -32,7 +32,10 @@ def _download(repository: str, revision: str | None) -> Path:
     from huggingface_hub import errors, snapshot_download
 
     try:
-        return Path(snapshot_download(repository, revision=revision, allow_patterns=list(MODEL_FILES)))
+        cached = _is_silent(repository)
+        return Path(
+            snapshot_download(repository, revision=revision, allow_patterns=list(MODEL_FILES), local_files_only=cached)
+        )
     except errors.RevisionNotFoundError as error:
         raise InputError(f"{repository} has no revision {revision}") from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
@@ -41,3 +44,16 @@ def _download(repository: str, revision: str | None) -> Path:
         ) from error
     except (errors.LocalEntryNotFoundError, errors.HTTPError) as error:
         raise InputError(f"the Hub cannot be reached, and {repository} is not in the cache") from error
+
+
+def _is_silent(repository: str) -> bool:
+    """Whether the Hub fails to answer in time. `snapshot_download` would wait for ever, even with a cached copy."""
+    from huggingface_hub import constants, errors, model_info
+
+    try:
+        model_info(repository, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    except errors.HfHubHTTPError:
+        return False  # It answered, and the download will name the cause.
+    except (errors.HTTPError, errors.OfflineModeIsEnabled):
+        return True
+    return False

@@ -39,6 +39,7 @@ class MockHub(BaseHTTPRequestHandler):
     def answer(self):
         path = unquote(urlsplit(self.path).path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.awake.wait()
         if self.server.down:
             return None
         if path == "/api/validate-yaml":
@@ -96,6 +97,8 @@ def hub(tmp_path):
         [],
         False,
     )
+    server.awake = threading.Event()
+    server.awake.set()
     inherited = {key: value for key, value in os.environ.items() if not key.startswith(("HF_", "HUGGING"))}
     environment = inherited | {
         "HF_ENDPOINT": server.url,
@@ -109,11 +112,14 @@ def hub(tmp_path):
 
     def run(code, *arguments, **changes):
         command = [sys.executable, "-c", code, *map(str, arguments)]
-        return subprocess.run(command, env=environment | changes, cwd=tmp_path, capture_output=True, text=True)
+        return subprocess.run(
+            command, env=environment | changes, cwd=tmp_path, capture_output=True, text=True, timeout=120
+        )
 
     server.run = run
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     yield server
+    server.awake.set()
     server.shutdown()
     server.server_close()
 
@@ -145,12 +151,20 @@ def test_a_published_model_is_private_downloads_once_and_then_works_offline(hub,
     assert not hub.fetched
     hub.down = True
     assert hub.run(DOWNLOAD, "lab/skin").stdout.strip() == str(folder)
+    hub.awake.clear()  # It now takes the connection, and never answers.
+    assert hub.run(DOWNLOAD, "lab/skin", HF_HUB_ETAG_TIMEOUT="1").stdout.strip() == str(folder)
 
 
 def test_an_absent_model_and_an_unreachable_hub_are_told_apart(hub):
     assert "InputError: lab/none is neither a folder nor a Hub model" in hub.run(DOWNLOAD, "lab/none").stderr
     hub.down = True
     assert "InputError: the Hub cannot be reached" in hub.run(DOWNLOAD, "lab/none").stderr
+
+
+def test_publishing_to_an_unreachable_hub_says_so(hub, model):
+    hub.down = True
+    done = hub.run(COMMAND, "publish", "lab/skin", "--model", model)
+    assert (done.returncode, done.stderr.startswith("error: the Hub cannot be reached")) == (1, True)
 
 
 def test_a_public_repository_needs_consent_and_loses_only_stale_model_files(hub, model):
