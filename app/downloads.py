@@ -1,7 +1,7 @@
 """The files that a result can be downloaded as."""
 
-import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 from zipfile import ZipFile
 
@@ -14,6 +14,7 @@ from model.report import FIGURES, spectra_rows
 from model.result_files import save_result
 
 MapsFormat = Literal["npz", "png16", "tiff"]
+RESULT_FILES = ("maps.npz", "overview.png", "report.json")
 
 
 def write_edited(library: Library, row: Result, change: Edit, path: Path) -> None:
@@ -22,13 +23,19 @@ def write_edited(library: Library, row: Result, change: Edit, path: Path) -> Non
 
 def write_maps(library: Library, row: Result, maps: MapsFormat, path: Path) -> None:
     """A decomposition's folder as a zip file, uncompressed because the maps barely shrink."""
+    if maps == "npz":
+        _zip([library.folder(row) / name for name in RESULT_FILES], path)
+        return
     photo, result = library.full_size(row)
-    folder = path.with_suffix("")
-    save_result(result, photo, folder, maps=maps == "npz", export=None if maps == "npz" else maps)
+    with TemporaryDirectory(dir=path.parent) as folder:
+        save_result(result, photo, Path(folder), maps=False, export=maps)
+        _zip(sorted(Path(folder).iterdir()), path)
+
+
+def _zip(files: list[Path], path: Path) -> None:
     with ZipFile(path, "w") as archive:
-        for file in sorted(folder.iterdir()):
+        for file in files:
             archive.write(file, file.name)
-    shutil.rmtree(folder)
 
 
 def write_spectra(report: dict[str, Any], path: Path) -> None:
@@ -47,7 +54,7 @@ def write_regions(report: dict[str, Any], path: Path) -> None:
 
 def write_history(library: Library, visitor: Visitor, path: Path) -> None:
     rows = (
-        {"file": row.name, "created_utc": row.created.isoformat(" ", "seconds"), **row.summary["figures"]}
-        for row in library.store.results.newest(visitor.id)
+        {"file": name, "created_utc": created.isoformat(" ", "seconds"), **summary["figures"]}
+        for name, summary, created in library.store.results.summaries(visitor.id)
     )
     write_table(path, rows, ("file", "created_utc", *FIGURES))

@@ -13,7 +13,7 @@ from app.feedback import RATED, marks_of
 from app.library import open_store
 from app.settings import Settings
 from app.views import read_photo
-from db.feedback import Filter
+from db.feedback import FeedbackBox, Filter
 from db.store import DATABASE_FILE
 from db.tables import Feedback
 from model.errors import InputError
@@ -37,24 +37,30 @@ def export_feedback(settings: Settings, out: Path, accepted_only: bool = False) 
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         root = Path(scratch)
-        (root / "train").mkdir()
-        entries, with_photo = [], []
-        for feedback in store.feedback.every(which):
-            attachment = store.feedback.attachment(feedback)
-            entries.append(_entry(feedback) | {"has_photo": attachment is not None})
-            if attachment:
-                with_photo.append(_entry(feedback) | _write_images(feedback, attachment, root / "train"))
+        entries, with_photo = _write_entries(store.feedback, which, root)
         if not entries:
             raise InputError("there is no feedback to export")
-        _write_lines(entries, root / "feedback.jsonl")
-        if with_photo:
-            _write_lines(with_photo, root / "train" / "metadata.jsonl")
         card = CARD.read_text(encoding="utf-8").format(data_files="train/**" if with_photo else "feedback.jsonl")
         (root / "README.md").write_text(card, encoding="utf-8")
         out.mkdir(exist_ok=True, mode=0o700)
         for path in root.iterdir():
             path.rename(out / path.name)
-    return len(entries), len(with_photo)
+    return entries, with_photo
+
+
+def _write_entries(box: FeedbackBox, which: Filter, root: Path) -> tuple[int, int]:
+    (root / "train").mkdir()
+    entries = with_photo = 0
+    with (root / "feedback.jsonl").open("w") as lines:
+        for feedback in box.every(which):
+            entry, attachment = _entry(feedback), box.attachment(feedback)
+            print(json.dumps(entry | {"has_photo": attachment is not None}), file=lines)
+            entries += 1
+            if attachment:
+                with (root / "train" / "metadata.jsonl").open("a") as manifest:
+                    print(json.dumps(entry | _write_images(feedback, attachment, root / "train")), file=manifest)
+                with_photo += 1
+    return entries, with_photo
 
 
 def _entry(feedback: Feedback) -> dict[str, Any]:
@@ -90,7 +96,3 @@ def _write_mask(over_box: np.ndarray | None, box: Box, size: Size, path: Path) -
     if over_box is not None:
         mask[box[1] : box[3], box[0] : box[2]][cv2.resize(over_box, box_size(box)) > 127] = 255
     path.write_bytes(cv2.imencode(".png", mask)[1].tobytes())
-
-
-def _write_lines(rows: list[dict[str, Any]], path: Path) -> None:
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -1,10 +1,14 @@
-"""Plotly figures of a report. Backgrounds are clear and the ink is mid-grey, so they suit light and dark pages."""
+"""Plotly figures of a report. Backgrounds are clear and the ink is mid-grey, so they suit light and dark pages.
 
+They are written as Plotly's JSON. Its Python classes would check them at each use, which holds up other visitors.
+"""
+
+import json
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
+from gradio.components.plot import PlotData
 
 from app import labels
 from model.report import measured_skin
@@ -19,10 +23,11 @@ TONE_AXIS = (-90, 75)
 HEIGHT_PX = 290
 
 Report = dict[str, Any]
+Trace = dict[str, Any]
 Rgb = tuple[int, int, int]
 
 
-def skin_spectra(report: Report, point: Report | None = None) -> go.Figure:
+def skin_spectra(report: Report, point: Report | None = None) -> PlotData:
     """The skin's reflectance and that of a clicked point. Regions wait in the legend."""
     wavelength_nm = report["wavelength_nm"]
     traces = [_line(wavelength_nm, 100 * np.array(report["skin"]["spectrum"]), "Skin", _css(ROSE))]
@@ -34,14 +39,14 @@ def skin_spectra(report: Report, point: Report | None = None) -> go.Figure:
     return _figure(traces, "Wavelength (nm)", "Reflectance (%)")
 
 
-def light_spectrum(report: Report) -> go.Figure:
+def light_spectrum(report: Report) -> PlotData:
     wavelength_nm, light = report["wavelength_nm"], report["illuminant"]
     band = _band(wavelength_nm, light["low"], light["high"], AMBER, "Range of standard lamps")
     line = _line(wavelength_nm, light["spectrum"], "Estimate", _css(AMBER))
     return _figure([band, line], "Wavelength (nm)", "Relative power")
 
 
-def camera_spectra(report: Report) -> go.Figure:
+def camera_spectra(report: Report) -> PlotData:
     wavelength_nm, camera = report["wavelength_nm"], report["camera"]
     traces = []
     for index, (name, colour) in enumerate(CHANNELS.items()):
@@ -50,57 +55,66 @@ def camera_spectra(report: Report) -> go.Figure:
     return _figure(traces, "Wavelength (nm)", "Relative sensitivity")
 
 
-def tone_range(report: Report) -> go.Figure:
+def tone_range(report: Report) -> PlotData:
     """The skin's ITA and its interval, over the histogram of faces measured with a spectrophotometer."""
     measured, skin = measured_skin(), report["skin"]
     edges, share = measured["ita_edges"], 100 * measured["ita_counts"] / measured["ita_counts"].sum()
     low, high = skin["ita_interval"]
-    histogram = go.Bar(
-        x=((edges[:-1] + edges[1:]) / 2).tolist(),
-        y=share.tolist(),
-        name="Measured faces",
-        marker_color="rgba(138, 130, 124, 0.45)",
-        hovertemplate="%{y:.1f}%",
-    )
-    estimate = go.Scatter(
-        x=[skin["ita"]],
-        y=[float(1.12 * share.max())],
-        error_x={"array": [high - skin["ita"]], "arrayminus": [skin["ita"] - low], "thickness": 2.5},
-        name="This skin, with its 90% interval",
-        mode="markers",
-        marker={"color": _css(ROSE), "size": 12},
-        hovertemplate="%{x:.0f}°",
-    )
-    figure = _figure([histogram, estimate], "ITA (degrees), from dark to light", "Share of faces (%)")
-    return figure.update_layout(bargap=0.1, xaxis={"range": TONE_AXIS, "dtick": 30, "zeroline": False})
+    histogram = {
+        "type": "bar",
+        "x": ((edges[:-1] + edges[1:]) / 2).tolist(),
+        "y": share.tolist(),
+        "name": "Measured faces",
+        "marker": {"color": "rgba(138, 130, 124, 0.45)"},
+        "hovertemplate": "%{y:.1f}%",
+    }
+    estimate = {
+        "x": [skin["ita"]],
+        "y": [float(1.12 * share.max())],
+        "error_x": {"array": [high - skin["ita"]], "arrayminus": [skin["ita"] - low], "thickness": 2.5},
+        "name": "This skin, with its 90% interval",
+        "mode": "markers",
+        "marker": {"color": _css(ROSE), "size": 12},
+        "hovertemplate": "%{x:.0f}°",
+    }
+    titles = "ITA (degrees), from dark to light", "Share of faces (%)"
+    return _figure([histogram, estimate], *titles, range=TONE_AXIS, dtick=30, zeroline=False)
 
 
 def _css(rgb: Rgb, opacity: float = 1) -> str:
     return f"rgba({rgb[0]}, {rgb[1]}, {rgb[2]}, {opacity})"
 
 
-def _line(x: Sequence[float], y: Any, name: str, colour: str, **more: Any) -> go.Scatter:
+def _line(x: Sequence[float], y: Any, name: str, colour: str, **more: Any) -> Trace:
     line = {"color": colour, "width": 2.5}
-    return go.Scatter(x=x, y=np.asarray(y).tolist(), name=name, mode="lines", line=line, yhoverformat=".3r", **more)
+    return {
+        "x": x,
+        "y": np.asarray(y).tolist(),
+        "name": name,
+        "mode": "lines",
+        "line": line,
+        "yhoverformat": ".3r",
+        **more,
+    }
 
 
-def _band(x: list[float], low: list[float], high: list[float], rgb: Rgb, name: str | None = None) -> go.Scatter:
-    return go.Scatter(
-        x=x + x[::-1],
-        y=high + low[::-1],
-        name=name,
-        showlegend=name is not None,
-        mode="none",
-        fill="toself",
-        fillcolor=_css(rgb, 0.16),
-        hoverinfo="skip",
-    )
+def _band(x: list[float], low: list[float], high: list[float], rgb: Rgb, name: str | None = None) -> Trace:
+    return {
+        "x": x + x[::-1],
+        "y": high + low[::-1],
+        "name": name,
+        "showlegend": name is not None,
+        "mode": "none",
+        "fill": "toself",
+        "fillcolor": _css(rgb, 0.16),
+        "hoverinfo": "skip",
+    }
 
 
-def _figure(traces: list[Any], x_title: str, y_title: str) -> go.Figure:
+def _figure(traces: list[Trace], x_title: str, y_title: str, **x_axis: Any) -> PlotData:
     axis = {"gridcolor": GRID, "zerolinecolor": GRID, "automargin": True, "fixedrange": True}
     layout = {
-        "template": "none",
+        "bargap": 0.1,
         "height": HEIGHT_PX,
         "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
         "paper_bgcolor": CLEAR,
@@ -108,7 +122,7 @@ def _figure(traces: list[Any], x_title: str, y_title: str) -> go.Figure:
         "font": {"color": INK, "family": "system-ui, sans-serif"},
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
         "hovermode": "x",
-        "xaxis": axis | {"title": {"text": x_title, "standoff": 8}},
+        "xaxis": axis | x_axis | {"title": {"text": x_title, "standoff": 8}},
         "yaxis": axis | {"title": {"text": y_title, "standoff": 8}, "rangemode": "tozero"},
     }
-    return go.Figure(traces, layout)
+    return PlotData(type="plotly", plot=json.dumps({"data": traces, "layout": layout}))

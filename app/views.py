@@ -1,5 +1,6 @@
 """A stored result's files. Beside the full-size ones lies a small copy, which is all that the page needs to draw."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -44,8 +45,17 @@ def small_copy(photo: Photo, result: Decomposition, side: int = VIEW_SIDE) -> tu
 
 def write_folder(photo: Photo, result: Decomposition, folder: Path) -> None:
     """A decomposition's folder, with the photo's pixels and none of its metadata."""
-    photo.save(folder / "photo.png")
-    save_result(result, photo, folder)
+    with ThreadPoolExecutor() as pool:
+        jobs = (
+            pool.submit(photo.save, folder / "photo.png"),
+            pool.submit(save_result, result, photo, folder),
+            pool.submit(_write_small, photo, result, folder),
+        )
+    for job in jobs:
+        job.result()
+
+
+def _write_small(photo: Photo, result: Decomposition, folder: Path) -> None:
     small_photo, small_result = small_copy(photo, result)
     small_photo.save(folder / "face.png")
     if small_result.size != result.size:

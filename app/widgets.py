@@ -49,6 +49,11 @@ def heading(title: str, note: str) -> None:
     gr.HTML(render("heading", title=title, note=note), elem_classes="widget", js_on_load=None, apply_default_css=False)
 
 
+def pager(total: int, offset: int, step: int) -> dict[str, int]:
+    """For the macro of this name. The offset is moved onto a page that exists."""
+    return {"offset": max(0, min(offset, (total - 1) // step * step)), "step": step, "total": total}
+
+
 def inline(jpeg: bytes) -> str:
     """A picture as part of the HTML, with no address that anyone else could ask for."""
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

@@ -4,14 +4,18 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
-from sqlalchemy.orm import Session
+from sqlalchemy import URL, Engine, Row, Select, create_engine, event, exc, make_url, tuple_
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from db.errors import StoreError
+
+BATCH = 500
+UNUSABLE = "The database is locked, full, damaged or out of reach. Nothing was changed: try again."
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +43,27 @@ class Database:
         try:
             with Session(self.engine, expire_on_commit=False) as session, session.begin():
                 yield session
-        except (exc.OperationalError, exc.TimeoutError) as error:
+        except exc.IntegrityError:
+            raise
+        except (exc.DatabaseError, exc.TimeoutError) as error:
             logger.error("The database failed: %s", getattr(error, "orig", error))
-            raise StoreError("The database is locked, full or out of reach. Nothing was changed: try again.") from error
+            raise StoreError(UNUSABLE) from error
+
+    def in_batches(
+        self, query: Select[*tuple[Any, ...]], *keys: InstrumentedAttribute[Any]
+    ) -> Iterator[Row[*tuple[Any, ...]]]:
+        """Rows by falling `keys`, which must be unique together and are added as the last columns.
+
+        Each batch has a transaction of its own, so that a long read neither fills memory nor locks visitors out.
+        """
+        query = rest = query.add_columns(*keys).order_by(*(key.desc() for key in keys)).limit(BATCH)
+        while True:
+            with self.transaction() as session:
+                batch = session.execute(rest).all()
+            yield from batch
+            if len(batch) < BATCH:
+                return
+            rest = query.where(tuple_(*keys) < batch[-1][-len(keys) :])
 
     def close(self) -> None:
         self.engine.dispose()

@@ -14,7 +14,6 @@ from db.results import owned
 from db.tables import Feedback, Folder, Rating, Tag
 
 ROW_BYTES = 1000  # What an entry counts for besides its comment and marks.
-BATCH = 200
 
 
 @dataclass(frozen=True)
@@ -73,16 +72,8 @@ class FeedbackBox:
             return session.scalars(query.limit(limit).offset(offset)).all()
 
     def every(self, which: Filter) -> Iterator[Feedback]:
-        """In batches, so that a long export neither fills memory nor locks visitors out."""
-        query = select(Feedback).where(*which.conditions()).order_by(Feedback.id).limit(BATCH)
-        last = ""
-        while True:
-            with self._database.transaction() as session:
-                batch = session.scalars(query.where(Feedback.id > last)).all()
-            if not batch:
-                return
-            yield from batch
-            last = batch[-1].id
+        query = select(Feedback).where(*which.conditions())
+        return (feedback for feedback, _ in self._database.in_batches(query, Feedback.id))
 
     def count(self, which: Filter) -> int:
         with self._database.transaction() as session:
@@ -109,6 +100,8 @@ class FeedbackBox:
 
     def attachment(self, feedback: Feedback) -> Path | None:
         """The attached copy of the result's folder, unless there was none or its time is up."""
+        if feedback.attachment_id is None:
+            return None
         with self._database.transaction() as session:
             folder = session.scalar(select(Folder).where(Folder.id == feedback.attachment_id, alive()))
         return None if folder is None else self._folders.path(folder)

@@ -111,11 +111,12 @@ class Folders:
 
     def clear_scratch(self) -> None:
         """Remove what this server holds without consent. Other servers on the database keep theirs."""
+        folder_ids = [path.name for path in self._roots[False].glob("*")]
+        shutil.rmtree(self._roots[False], ignore_errors=True)  # first, so that a failing database keeps no photo
         with self._database.transaction() as session:
-            for path in self._roots[False].glob("*"):
-                expire(session, (Folder.id == path.name) & ~Folder.kept)
+            for folder_id in folder_ids:
+                expire(session, (Folder.id == folder_id) & ~Folder.kept)
         self.sweep()
-        shutil.rmtree(self._roots[False], ignore_errors=True)
 
 
 def expire(session: Session, which: ColumnElement[bool]) -> None:

@@ -1,6 +1,7 @@
 """Visitors' results. Every query names the visitor, so that nobody reaches another's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +58,15 @@ class Results:
         with self._database.transaction() as session:
             return session.scalars(_of(visitor).order_by(Result.created.desc()).limit(limit).offset(offset)).all()
 
+    def summaries(self, visitor: str) -> Iterator[tuple[str, dict[str, Any], datetime]]:
+        """The name, summary and date of every result, the newest first."""
+        query = _of(visitor).with_only_columns(Result.name, Result.summary)
+        for name, summary, created, _ in self._database.in_batches(query, Result.created, Result.id):
+            yield name, summary, created
+
     def count(self, visitor: str) -> int:
         with self._database.transaction() as session:
-            return session.scalar(select(func.count()).select_from(_of(visitor).subquery())) or 0
+            return session.scalar(_of(visitor).with_only_columns(func.count(Result.id))) or 0
 
     def delete(self, visitor: str, result_id: str) -> None:
         """Delete a result and the feedback on it. Sweep afterwards to remove the files."""

@@ -9,7 +9,7 @@ from app.drawing import scale_of
 from app.page import Page
 from app.views import VIEW_SIDE, to_jpeg
 from app.visitors import Visitor, visitor_of
-from app.widgets import inline, occasional, render, widget
+from app.widgets import inline, occasional, pager, render, widget
 from model.errors import InputError
 from model.pictures import map_picture
 
@@ -25,26 +25,20 @@ class History:
         self.table = widget("history", "actions")
         self.outputs = [self.table, self.comparison, self.refusals]
 
-        # A batch opens this tab itself, and the files that it refused must stay on show.
+        # A batch opens this tab itself, and the files that it refused stay on show until the table changes.
         page.fill(tab.select, self.show, None, [self.table, self.comparison])
         clicks = [self.table.click, self.comparison.click]
         page.on(clicks, self.act, page.result, [*self.outputs, page.result, page.tabs], trigger_mode="multiple")
 
     def show(self, request: gr.Request) -> dict[Any, Any]:
-        updates = self.listing(visitor_of(request))
-        del updates[self.refusals]
-        return updates
+        return self.listing(visitor_of(request))
 
     def listing(self, visitor: Visitor, offset: int = 0) -> dict[Any, Any]:
         store = self.library.store
-        rows = store.results.newest(visitor.id, ROWS_PER_PAGE, offset)
-        pages = {"offset": offset, "step": ROWS_PER_PAGE, "total": store.results.count(visitor.id)}
+        pages = pager(store.results.count(visitor.id), offset, ROWS_PER_PAGE)
+        rows = store.results.newest(visitor.id, ROWS_PER_PAGE, pages["offset"])
         entries = store.feedback.count_from(visitor.id)
-        return {
-            self.table: render("history", rows=rows, pages=pages, entries=entries),
-            self.comparison: "",
-            self.refusals: "",
-        }
+        return {self.table: render("history", rows=rows, pages=pages, entries=entries), self.comparison: ""}
 
     def act(self, open_id: str, request: gr.Request, event: gr.EventData) -> dict[Any, Any]:
         page, visitor = self.page, visitor_of(request)
@@ -56,11 +50,13 @@ class History:
                 return {self.comparison: self._compare(visitor, event.value.split() or event.ticked[::-1])}
             case "delete":
                 self.library.delete(visitor, event.value)
-                return self.listing(visitor) | {page.result: "" if open_id == event.value else open_id}
+                updates = self.listing(visitor) | {page.result: "" if open_id == event.value else open_id}
             case "delete_all":
                 self.library.delete_all(visitor)
-                return self.listing(visitor) | {page.result: ""}
-        return self.listing(visitor, max(0, int(event.value)))
+                updates = self.listing(visitor) | {page.result: ""}
+            case _:
+                updates = self.listing(visitor, int(event.value))
+        return updates | {self.refusals: ""}
 
     def _compare(self, visitor: Visitor, ids: list[str]) -> str:
         if len(ids) != 2:

@@ -12,7 +12,7 @@ from app.feedback import RATED, SCORES, STATUSES, TAGS, marks_of
 from app.page import Page
 from app.views import read_small, thumbnail
 from app.visitors import check_owner, visitor_of
-from app.widgets import inline, render, widget
+from app.widgets import inline, pager, render, widget
 from db.feedback import Filter
 from db.tables import Feedback
 from model.photo import Photo
@@ -63,12 +63,12 @@ class Review:
         return self._listing(_filter(*filters), int(offset))
 
     def _listing(self, which: Filter, offset: int) -> tuple[Any, ...]:
-        total = self.box.count(which)
-        offset = max(0, min(offset, (total - 1) // ENTRIES_PER_PAGE * ENTRIES_PER_PAGE))
+        pages = pager(self.box.count(which), offset, ENTRIES_PER_PAGE)
+        entries = self.box.newest(which, ENTRIES_PER_PAGE, pages["offset"])
         html = render(
             "review",
-            entries=[(entry, self._pictures(entry)) for entry in self.box.newest(which, ENTRIES_PER_PAGE, offset)],
-            pages={"offset": offset, "step": ENTRIES_PER_PAGE, "total": total},
+            entries=[(entry, self._pictures(entry)) for entry in entries],
+            pages=pages,
             means=self.box.ratings_by_tone(which),
             tones=TONE_BANDS,
             rated=RATED,

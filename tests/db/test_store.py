@@ -12,6 +12,7 @@ from alembic.migration import MigrationContext
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import db.database
 import db.folders
 import db.results
 from db.errors import FullError, NotFoundError, StoreError
@@ -222,6 +223,30 @@ def test_a_locked_database_is_named_and_works_again_afterwards(tmp_path):
 
     say(store, result)
     assert store.feedback.count(Filter()) == 1
+
+
+def test_long_reads_miss_no_row_between_batches_even_with_equal_dates(store, monkeypatch):
+    monkeypatch.setattr(db.database, "BATCH", 2)
+    start, days = now(), [0, 1, 1, 1, 1, 2]
+    entries = []
+    for number, day in enumerate(days):
+        row = Result(visitor="ann", name=str(number), options={}, summary={}, created=start + timedelta(day))
+        entries.append(say(store, store.results.add(row, FOREVER, lambda folder: None)).id)
+    add(store, "bob")
+
+    names = [int(name) for name, _, _ in store.results.summaries("ann")]
+    assert (sorted(names), [days[name] for name in names]) == (list(range(6)), days[::-1])
+    assert sorted(entry.id for entry in store.feedback.every(Filter())) == sorted(entries)
+
+
+def test_a_database_damaged_while_in_use_is_named_and_keeps_no_photo_without_consent(tmp_path):
+    store = Store(tmp_path / "data", tmp_path / "scratch")
+    add(store, terms=VISIT)
+    (tmp_path / "data" / DATABASE_FILE).write_text("not a database" * 100)
+
+    with pytest.raises(StoreError, match="damaged"):
+        store.folders.clear_scratch()
+    assert photos(tmp_path) == []
 
 
 def test_filters_and_mean_ratings(store):
