@@ -1,5 +1,6 @@
 """What a visitor can do with photos. The page, its routes and the HTTP API all come through here."""
 
+import logging
 import shutil
 from dataclasses import asdict, replace
 from datetime import timedelta
@@ -16,6 +17,7 @@ from app.transfers import Transfers
 from app.views import View, read_photo, read_small, write_folder
 from app.visitors import Visitor
 from app.zero_gpu import Decomposer, gpu_decomposer, on_zero_gpu
+from db.errors import StoreError
 from db.folders import MEGABYTE, Terms
 from db.store import Store
 from db.tables import Result
@@ -27,6 +29,8 @@ from model.result_files import load_result
 from model.weights import load_model
 
 NAME_LENGTH = 200
+
+logger = logging.getLogger(__name__)
 
 
 def open_store(settings: Settings) -> Store:
@@ -120,9 +124,12 @@ class Library:
         self.sweep()
 
     def sweep(self) -> None:
-        """Remove what was deleted or has expired, from disk and from memory."""
-        if self.store.folders.sweep():
-            read_small.cache_clear()
+        """Remove what was deleted or has expired, from disk and from memory. Failing at it undoes nothing."""
+        try:
+            if self.store.folders.sweep():
+                read_small.cache_clear()
+        except (StoreError, OSError) as error:
+            logger.error("Expired files were not removed, and will be tried again: %s", error)
         self.transfers.sweep()
         self.shelf.sweep()
 

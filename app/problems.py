@@ -10,12 +10,14 @@ import gradio as gr
 from db.errors import StoreError
 from model.errors import InputError
 
-EXPECTED = (InputError, StoreError, OSError)
+EXPECTED = (InputError, StoreError, OSError, MemoryError)
 
 logger = logging.getLogger(__name__)
 
 
 def describe(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "The server has too little memory for this. Try a smaller photo."
     if not isinstance(error, OSError):
         return str(error)
     logger.error("%s", error)  # with the path, which visitors are not told

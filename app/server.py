@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from fastapi import Depends
 from starlette.middleware import Middleware
 
 from app.api import add_api
+from app.body_limit import BodyLimitMiddleware
 from app.library import Library
 from app.page import Page
 from app.problems import EXPECTED
@@ -25,6 +27,8 @@ from model.errors import InputError
 
 SWEEP_SECONDS = 60
 OPEN_PAGES = 200  # Gradio remembers what it last sent to each page; nothing here depends on that.
+# Even with analytics off, Gradio would sum up its last 10,000 events with pandas after each one.
+NO_STATISTICS = {"GRADIO_ANALYTICS_MAX_EVENTS": "1", "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(sys.maxsize)}
 THEME = gr.themes.Default(
     primary_hue="rose",
     neutral_hue="stone",
@@ -60,6 +64,7 @@ def serve(settings: Settings) -> None:
 def running(library: Library) -> Iterator[gr.Blocks]:
     """Serve in the background. At the end, whatever is held without consent is removed."""
     os.environ["GRADIO_TEMP_DIR"] = str(library.transfers.root)  # Gradio accepts files only from there.
+    os.environ.update(NO_STATISTICS)
     with gr.Blocks(title="BioFaceNet", analytics_enabled=False, fill_width=True) as blocks:
         add_tabs(Page(blocks, library))
         add_api(library)
@@ -97,7 +102,10 @@ def _launch(blocks: gr.Blocks, library: Library) -> None:
         state_session_capacity=OPEN_PAGES,
         app_kwargs={
             "routes": [route for router in routers for route in router.routes],  # ahead of Gradio's own
-            "middleware": [Middleware(VisitorMiddleware, settings=settings)],
+            "middleware": [
+                Middleware(BodyLimitMiddleware, library.transfers),
+                Middleware(VisitorMiddleware, settings=settings),
+            ],
             "dependencies": [Depends(library.transfers.refuse_foreign_files)],
             "exception_handlers": dict.fromkeys(EXPECTED, problem_response),
         },
@@ -116,8 +124,5 @@ def _launch(blocks: gr.Blocks, library: Library) -> None:
 
 def _sweep_until(stopped: threading.Event, library: Library) -> None:
     while not stopped.is_set():
-        try:
-            library.sweep()
-        except EXPECTED as error:
-            logger.error("Expired files were not removed, and will be tried again: %s", error)
+        library.sweep()
         stopped.wait(SWEEP_SECONDS)

@@ -23,7 +23,6 @@ from db.errors import FullError
 from db.folders import MEGABYTE, new_id, size_of
 from model.errors import InputError
 
-FORM_BYTES = 10_000  # what a multipart form adds to the file in it
 ONCE = ".once"
 NOT_FOUND = "the upload was not found: send the file itself, not a URL, from a client that keeps cookies"
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
@@ -63,6 +62,10 @@ class Transfers:
             yield file
         finally:
             file.unlink(missing_ok=True)
+            # Every upload counts the files in transit, and would walk through these for an hour.
+            with suppress(OSError):
+                for folder in file.relative_to(self.root / visitor.id).parents[:-1]:
+                    (self.root / visitor.id / folder).rmdir()
 
     def forget(self, visitor: Visitor) -> None:
         shutil.rmtree(self.root / visitor.id, ignore_errors=True)
@@ -70,11 +73,10 @@ class Transfers:
     def sweep(self) -> None:
         """Remove what nobody came for."""
         oldest = time.time() - 60 * self.settings.visit_minutes
-        for folder in self.root.glob("*/*/"):
+        for folder in (*self.root.glob("*/*/"), *self.root.glob("*/")):  # A visitor's is as new as its newest.
             with suppress(OSError):
                 if folder.stat().st_mtime < oldest:
                     shutil.rmtree(folder)
-                    folder.parent.rmdir()  # fails unless that was the visitor's last
 
     def routes(self) -> APIRouter:
         router = APIRouter(prefix="/gradio_api")
@@ -99,8 +101,6 @@ class Transfers:
     async def _upload(self, request: Request) -> list[str]:
         visitor = visitor_of(request)
         size = int(request.headers.get("content-length", 0))
-        if size > self.upload_bytes + FORM_BYTES:
-            raise HTTPException(413, self.too_large)
         await run_in_threadpool(self._check_room, visitor, size)
         with self._new_folder(visitor) as folder:
             try:

@@ -83,7 +83,9 @@ class Intake:
     ) -> dict[Any, Any]:
         """Decompose each photo of an upload. A bad one costs only itself."""
         page, visitor = self.page, visitor_of(request)
-        photos = event.photos[: page.settings.batch_photos]
+        photos = event.photos
+        if len(photos) > page.settings.batch_photos:
+            raise InputError(f"give at most {page.settings.batch_photos} photos at a time")
         done, refused = [], []
         for photo in progress.tqdm(photos, unit="photos") if len(photos) > 1 else photos:
             try:

@@ -1,7 +1,6 @@
 """The HTTP API and the routes behind the page, on a server that others can reach."""
 
 import csv
-import errno
 import io
 import json
 import re
@@ -19,7 +18,6 @@ from gradio_client import handle_file
 from gradio_client.exceptions import AppError, ValidationError
 from PIL import Image
 
-import app.library
 from app.feedback import marks_of
 from db.feedback import Filter
 from model.decompose import decompose
@@ -245,13 +243,3 @@ def test_visitors_who_send_the_same_file_at_once_each_get_a_result(server, photo
         replies = list(pool.map(lambda client: add(client, photos.face), clients))
     assert len({result for _, result, _ in replies}) == 4
     assert all(report == replies[0][0] for report, _, _ in replies)
-
-
-def test_a_full_disk_is_named_without_a_path(ann, photos, monkeypatch):
-    def write_folder(*_):
-        raise OSError(errno.ENOSPC, "No space left on device", "/secret/path")
-
-    monkeypatch.setattr(app.library, "write_folder", write_folder)
-    with pytest.raises(AppError, match="No space left") as caught:
-        add(ann, photos.face)
-    assert "secret" not in str(caught.value)

@@ -1,0 +1,145 @@
+"""A real server, with 2 GiB of memory, when things go wrong. A killed one is in test_hosting.py."""
+
+import csv
+import io
+import re
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager
+
+import psutil
+import pytest
+from gradio_client.exceptions import AppError
+
+from app.visitors import Visitor as Identity
+from db.errors import StoreError
+from db.store import DATABASE_FILE
+from model.decompose import Options
+from model.errors import InputError
+from model.weights import PAPER_MODEL
+from training.benchmark.limits import attempts, cap_memory, refusal
+from training.benchmark.visitor import RefusedError, Visitor
+
+pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="only Linux can limit a running process")
+
+
+@pytest.fixture(scope="module")
+def database(tmp_path_factory):
+    return tmp_path_factory.mktemp("database") / DATABASE_FILE
+
+
+@pytest.fixture(scope="module")
+def server(serve_process, database):
+    server = serve_process(public=True, database_url=f"sqlite:///{database}?timeout=0.05")
+    cap_memory(server.process.pid)
+    return server
+
+
+@pytest.fixture
+def ann(server, tmp_path):
+    return Visitor(server.url, tmp_path)
+
+
+def table(visitor):
+    return list(csv.DictReader(io.StringIO(visitor.get("results/all.csv").content.decode("utf-8-sig"))))
+
+
+def stored_files(server):
+    return {path: path.stat().st_size for path in server.home.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def no_room_past(server, size_bytes):
+    """The kernel fails any write past this size, in mid-file, as it does on a full disk."""
+    process = psutil.Process(server.process.pid)
+    before = process.rlimit(psutil.RLIMIT_FSIZE)
+    process.rlimit(psutil.RLIMIT_FSIZE, (size_bytes, before[1]))
+    yield
+    process.rlimit(psutil.RLIMIT_FSIZE, before)
+
+
+def test_what_is_past_a_limit_is_refused_by_name(ann, photos, tmp_path):
+    causes = {
+        "a file's bytes": "larger than 100 MB",
+        "a photo's pixels": "more than 250 megapixels",
+        "photos at once": "at most 50 photos",
+        "a video's frames": "3,?600",
+        "photos of one head": r"at most \d+ photos",
+        "a comment": "longer than 2000 characters",
+        "a request": "larger than 4 MB",
+    }
+    for limit, attempt in attempts(ann, photos.face, tmp_path).items():
+        assert re.search(causes[limit], refusal(attempt))
+    assert len(table(ann)) == 1
+
+
+def test_a_request_that_hides_its_length_is_limited_too(ann):
+    with pytest.raises(RefusedError, match="413"):
+        ann.send("POST", "gradio_api/queue/join", content=(b" " * 10**6 for _ in range(5)))
+
+
+def test_a_full_disk_is_named_and_leaves_no_part_of_a_file(server, ann, photos):
+    result = ann.drop([photos.face])
+    before, preview = stored_files(server), ann.slide(result, 2)[0]
+    writes = (
+        lambda: ann.drop([photos.face]),
+        lambda: ann.get(f"results/{result}/maps/npz"),
+        lambda: ann.api.predict(result, comment="lost", attach_photo=True, api_name="/feedback"),
+    )
+    for size_bytes in (0, 1_000_000):  # Nothing can be written; then the upload and the rows can, but not the maps.
+        with no_room_past(server, size_bytes):
+            messages = [refusal(write) for write in writes]
+            assert ann.slide(result, 2)[0] == preview
+        assert all("Nothing was changed" in message and str(server.home) not in message for message in messages)
+        assert stored_files(server) == before
+
+    ann.drop([photos.face])
+    assert "Results: 2. Feedback sent: 0." in ann.open_tab("My results")
+
+
+def test_a_locked_database_is_named_and_loses_nothing(server, database, ann, photos):
+    result = ann.drop([photos.face])
+    before = stored_files(server)
+    with closing(sqlite3.connect(database)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        for action in (lambda: ann.drop([photos.face]), lambda: ann.let_go(result, 2)):
+            assert "database is locked" in refusal(action)
+        with pytest.raises(AppError, match="database is locked"):
+            ann.api.predict(result, api_name="/delete")
+
+    assert stored_files(server) == before
+    ann.api.predict(result, comment="again", api_name="/feedback")
+    assert "Results: 1. Feedback sent: 1." in ann.open_tab("My results")
+
+
+def test_names_stay_text_in_the_page_the_table_and_paths(server, ann, photos, tmp_path):
+    names = ["=cmd|' calc'!A1", "<script>alert(1)</script>", "../../../out.jpg", 'a,"b";c', "顔 " * 99 + "x"]
+    for name in names:
+        upload = ann.upload(name, photos.close_up)
+        assert re.fullmatch(r"cache/\w+/transfers/\w+/\w+/\w+/[^/]+", upload["path"].removeprefix(f"{server.home}/"))
+        ann.decompose([upload], "close-up")
+
+    assert [row["file"] for row in table(ann)] == [*names[:0:-1], "'" + names[0]]
+    assert "&lt;script&gt;" in (page := ann.open_tab("My results")) and "<script>" not in page
+    assert all(re.fullmatch(r"[a-z0-9]+(\.[a-z]+)?", path.name) for path in server.data.rglob("*"))
+
+
+def test_a_change_stands_even_if_the_files_that_it_frees_cannot_be_removed_yet(make_library, photos, monkeypatch):
+    def sweep():
+        raise StoreError("locked")
+
+    library, visitor = make_library(), Identity("ann", guest=True)
+    old = library.add(visitor, photos.close_up, "a", Options(whole_image=True), consent=False)
+    monkeypatch.setattr(library.store.folders, "sweep", sweep)
+
+    new = library.set_consent(visitor, old.id, consent=True)
+    assert library.view(visitor, new.id).row.folder.kept
+
+
+def test_a_damaged_model_is_named_before_the_store_is_touched(make_library, tmp_path):
+    folder = shutil.copytree(PAPER_MODEL, tmp_path / "model")
+    (folder / "step.onnx").write_bytes((folder / "step.onnx").read_bytes()[:-1000])
+
+    with pytest.raises(InputError, match=r"step\.onnx is missing or damaged"):
+        make_library(model=str(folder), device="cpu")
+    assert not (tmp_path / "data").exists()
