@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from model.config import ModelConfig
 from model.errors import InputError
 from model.shape.head import load_head_model
-from model.shape.networks.chart import BEYOND_FACE, anchor_side, head_chart
+from model.shape.networks.chart import BEYOND_FACE, NEARNESS_MM, anchor_side, head_chart
 from model.shape.networks.ddfa import Ddfa
 from model.shape.networks.parts import Guess
-from model.shape.networks.posing import NEARNESS_MM, Pose, combine
+from model.shape.networks.posing import Pose, combine
 from training.lessons.faces import PLACING_WEIGHT, FaceLesson, Truth
 from training.run import Run
 

@@ -13,6 +13,7 @@ from model.errors import InputError
 from model.shape.networks.chart import WINDOW_MM, Chart
 from model.shape.networks.parts import Guess
 from model.shape.networks.posing import Pose, combine, normals
+from model.shape.symmetry import mirrored_coefficients
 from training.data.head_rows import COLOURINGS, PICTURE_PX, heads_pack, population
 from training.data.packs import Batch, Pack
 from training.data.sitter_rows import sitters_pack
@@ -21,7 +22,6 @@ from training.lessons.spoil import replace_backdrops, spoil
 from training.lessons.surfaces import Aligner, along_normals, lengths, roughness, weighted
 from training.lessons.windows import cut_out, random_windows
 from training.run import Run
-from training.shape.detector import mirrors
 
 LABELS = ("identity", "expression", "head_to_camera", "focal_px", "centre_px")
 RENDERS_PER_PHOTO = 7
@@ -51,9 +51,7 @@ class FaceLesson(Lesson):
         super().__init__(run, network)
         head, self.aligned = chart.head, Aligner(chart)
         self.identities = len(head.identity)
-        of_identity, twins = mirrors(head)
-        mirror = np.eye(len(chart.modes))[[*range(self.identities), *(self.identities + twin for twin in twins)]]
-        mirror[: self.identities, : self.identities] = of_identity.T
+        mirror = mirrored_coefficients(np.eye(len(chart.modes)), head)
         usual = chart.spread(head.vertices(population(head)[0]))
         self.keep(mean=chart.mean, modes=chart.modes, mirror=mirror, usual=usual, mask=mask / mask.sum())
 

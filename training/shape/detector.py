@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from model.shape.fit import HeadFit, followed_points
 from model.shape.head import LANDMARK_COUNT, HeadModel
@@ -13,6 +11,7 @@ from model.shape.outline import landmark_model
 from model.shape.reconstruct import marks
 from model.shape.reconstruct.marks import YAWS_DEG, DetectorErrors
 from model.shape.reconstruct.sighting import landmark_mirror
+from model.shape.symmetry import FLIP, mirrors
 
 SHAPE_COUNT = 120
 OUTPUT_COUNT = 140  # directions in which the detector's points are heeded
@@ -20,7 +19,6 @@ YAW_REACH_DEG = 17  # each yaw's model learns from about this far around it
 SHAPE_RIDGE_MM2 = 1500.0
 BIAS_RIDGE = 3.0
 OUTLIER_MEDIANS = 2.5
-FLIP = np.array([-1, 1, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +32,6 @@ class Sighting:
         turned = replace(fit, rotation=fit.rotation * np.outer(FLIP, FLIP), translation=fit.translation * FLIP)
         flipped = replace(turned, camera=camera, identity=shapes @ fit.identity, expression=fit.expression[expressions])
         return Sighting(flipped, self.seen[landmark_mirror()] * FLIP)
-
-
-@lru_cache(maxsize=1)
-def mirrors(head: HeadModel) -> tuple[np.ndarray, list[int]]:
-    """The (K, K) matrix that mirrors an identity, and each expression's twin."""
-    twins = cKDTree(head.mean).query(head.mean * FLIP)[1]
-    modes, flipped = (
-        each.reshape(len(each), -1).astype(float) for each in (head.identity, head.identity[:, twins] * FLIP)
-    )
-    names = head.expression_names
-    swapped = [name.replace("Left", "Right") if "Left" in name else name.replace("Right", "Left") for name in names]
-    return np.linalg.solve(modes @ modes.T, modes @ flipped.T), [names.index(name) for name in swapped]
 
 
 def principal(rows: np.ndarray, count: int) -> np.ndarray:

@@ -16,7 +16,8 @@ from model.shape.reconstruct.repeatable import Repeatability, causes, cautious
 from model.shape.reconstruct.result import View
 from model.shape.reconstruct.shading import Colouring
 from model.shape.reconstruct.solver import Beliefs
-from training.shape.detector import Sighting, mirrors
+from model.shape.symmetry import mirrors
+from training.shape.detector import Sighting
 
 MEASURED_SHARE, MODEL_SHARE = 0.6, 2.0  # of the people's covariance and of the head model's, in the prior's
 DIAGONAL_SHARE, WITHIN_WEIGHT = 0.3, 2.0

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from model.face.find import Face
+from model.face.mesh import BROW_TOP, CHIN, LEFT_TRAGUS, NOSE_TIP, RIGHT_TRAGUS
 from model.face.window import Window
 from model.photo import Photo
-from model.shape.fit import USUAL_DISTANCE_MM, HeadFit
+from model.shape.fit import HeadFit
 from model.shape.networks.chart import PIVOT, WINDOW_MM
 from model.shape.raycast import Pinhole, normalise
+
+PIVOT_SHARES = {LEFT_TRAGUS: 0.43, RIGHT_TRAGUS: 0.43, NOSE_TIP: 0.04, CHIN: 0.1}
+BROW_TO_CHIN_MM = 170.0
+FROM_OPENCV = np.diag([1.0, -1.0, -1.0])  # whose cameras look along +Z, with +Y down
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +38,29 @@ class Placement:
         right, up = self.rotation[:2, 1]
         return Window(self.pixel, WINDOW_MM * self.px_per_mm, float(np.arctan2(right, up)))
 
-    def in_photo(self, photo: Photo) -> tuple[Pinhole, np.ndarray, np.ndarray]:
-        """The photo's camera, and the rotation and translation from the head's frame into its space."""
-        camera = Pinhole.centred(*photo.size, photo.focal_px or self.px_per_mm * USUAL_DISTANCE_MM)
-        ray = camera.rays(self.pixel).astype(float)
-        rotation = _aimed_along(ray) @ self.rotation
-        return camera, rotation, ray / -ray[2] * camera.focal_px / self.px_per_mm - rotation @ PIVOT
+    def in_photo(self, photo: Photo, points: np.ndarray) -> tuple[Pinhole, np.ndarray, np.ndarray]:
+        """A camera for the photo, and the rotation and translation into its space.
+
+        If the photo states its focal length, the pose is adjusted to keep (N, 3) points of the head on their pixels.
+        """
+        x, y = self.pixel.tolist()
+        aimed = Pinhole(*photo.size, self.px_per_mm * self.distance_mm, (x, y))
+        translation = (0, 0, -self.distance_mm) - self.rotation @ PIVOT
+        if photo.focal_px is None:
+            return aimed, self.rotation, translation
+        camera = Pinhole.centred(*photo.size, photo.focal_px)
+        pixels = aimed.project(points @ self.rotation.T + translation)
+        slopes = (pixels - camera.centre_px) / camera.focal_px
+        _, turn, shift = cv2.solvePnP(points.astype(float), slopes, np.eye(3), np.zeros(4), flags=cv2.SOLVEPNP_SQPNP)
+        return camera, FROM_OPENCV @ cv2.Rodrigues(turn)[0], FROM_OPENCV @ shift[:, 0]
+
+
+def window_on(face: Face) -> Window:
+    """About where the landmarks put the head's window. A profile's may be far out."""
+    points = face.landmarks.astype(float)
+    pivot = np.dot(list(PIVOT_SHARES.values()), points[list(PIVOT_SHARES), :2])
+    up = points[BROW_TOP] - points[CHIN]
+    return Window(pivot, WINDOW_MM * float(np.linalg.norm(up)) / BROW_TO_CHIN_MM, float(np.arctan2(up[0], -up[1])))
 
 
 def _aimed_along(ray: np.ndarray) -> np.ndarray:

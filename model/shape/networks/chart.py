@@ -14,6 +14,7 @@ from model.shape.raycast import normalise, vertex_normals
 
 PIVOT = np.array([0.0, -30.0, -40.0], np.float32)  # the point of the head on which windows are centred
 WINDOW_MM = 240.0  # the side of the window that the networks see
+NEARNESS_MM = 1000.0  # the distance of a camera whose nearness is 1
 MOTIONS = 7  # three turns, three shifts and a scale
 # The lips touch in the texture, so the grid parts them, by this much of its side for each millimetre of an open jaw.
 PARTING_PER_MM, PARTING_REACH = 0.0016, 0.12

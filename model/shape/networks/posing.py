@@ -9,9 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from model.shape.networks.chart import WINDOW_MM
-
-NEARNESS_MM = 1000.0
+from model.shape.networks.chart import NEARNESS_MM, WINDOW_MM
 
 
 class Pose(NamedTuple):

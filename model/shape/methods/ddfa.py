@@ -1,0 +1,43 @@
+"""The method `3ddfa`: the head model's parameters, straight from a network. Needs no PyTorch."""
+
+from functools import partial
+
+import numpy as np
+
+from model.face.find import Face
+from model.photo import Photo
+from model.shape.fit import HeadFit
+from model.shape.head import HeadModel
+from model.shape.methods.estimate import Estimate
+from model.shape.methods.passes import Reading, Regressor, follow, mean_of, search_photo
+from model.shape.methods.windows import window_on
+from model.shape.networks.chart import anchor_side, head_chart
+from model.shape.symmetry import mirrored_coefficients
+from model.weights import Model
+
+
+def estimate(network: Model, photo: Photo, face: Face, head: HeadModel) -> Estimate:
+    return _described(mean_of(follow(_regressor(network, head), photo, window_on(face))), photo, head)
+
+
+def search(network: Model, photo: Photo, head: HeadModel) -> Estimate | None:
+    """For a photo in which the face finder sees nothing, such as a full profile."""
+    reading = search_photo(_regressor(network, head), photo)
+    return reading and _described(reading, photo, head)
+
+
+def _regressor(network: Model, head: HeadModel) -> Regressor:
+    chart = head_chart(head, anchor_side(network.config.size[0]))
+
+    def run(picture: np.ndarray) -> dict[str, np.ndarray]:
+        return network.run("regress", picture=picture, mean=chart.mean, modes=chart.modes, solver=chart.to_parameters)
+
+    return Regressor(network.config.size[0], run, "coefficients", partial(mirrored_coefficients, head=head))
+
+
+def _described(reading: Reading, photo: Photo, head: HeadModel) -> Estimate:
+    identity, expression = np.split(reading.shape, [len(head.identity)])
+    landmarks = head.landmarks(head.vertices(identity, expression))
+    camera, rotation, translation = reading.placement.in_photo(photo, landmarks)
+    pixels = camera.project(landmarks @ rotation.T + translation)
+    return Estimate(HeadFit(head, camera, rotation, translation, identity, expression, pixels, np.nan))
