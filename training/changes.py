@@ -94,7 +94,9 @@ def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
     log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.5, -0.4, 1.3) * patch(mask, 0.02, 0.2)
     gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * torch.randn(count, 3, 1, 1, device=crop.device)).exp()
     skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
-    highlights = sum(strength(0.6, 0.3, 1.05) ** 2 * patch(mask, 0.025, 0.1) ** 2 for _ in range(2))
+    highlights = sum(
+        strength(0.6, 0.3, 1.2) ** 2 * patch(mask, 0.02, 0.11) ** uniform(count, 1, 2, crop) for _ in range(2)
+    )
     creases = strength(0.5, -0.8, -0.2) * patch(mask, 0.03, 0.045, least_stretch=4)
     return Change(
         log_melanin=log_melanin.expand_as(mask),
@@ -121,6 +123,13 @@ def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor) -> B
     light = light * change.gain
     crop = crop * change.gain * change.log_shadow.exp() + change.highlight * light / luminance(light)
     return {"crop": crop.clamp(0, 1), "scene": (batch["scene"] * change.gain).clamp(0, 1)}
+
+
+def with_hair_dyed(crop: Tensor, mask: Tensor) -> Tensor:
+    """In some crops, whatever is much darker than the skin is dyed, since hair and brows say nothing of tone."""
+    relative = luminance(crop) / masked_mean(luminance(crop), mask)[..., None, None].clamp(min=1e-3)
+    dark = (1 - mask) * (2 - 2.5 * relative).clamp(0, 1)
+    return crop * (dark * sometimes(len(crop), 0.5, crop) * uniform(len(crop), -0.5, 0.3, crop)).exp()
 
 
 def with_occluders(batch: Batch, chance: float) -> Batch:

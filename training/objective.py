@@ -13,7 +13,7 @@ from model.physics.constants import LUMINANCE
 from model.physics.decoder import standard_table
 from model.physics.levels import from_levels
 from model.solve import FLOOR
-from training.changes import Change, apply_change, draw_change, sometimes, uniform, with_occluders
+from training.changes import Change, apply_change, draw_change, sometimes, uniform, with_hair_dyed, with_occluders
 from training.data.packs import Batch
 from training.looks import restyled
 from training.losses import PAPER_WEIGHTS, masked_mean, paper_losses, reconstruct
@@ -35,7 +35,8 @@ WEIGHTS = {
     "fit": 1.5,
     "real_mask": 1.2,
     "real_fit": 2.0,
-    "consistency": 2.5,
+    "consistency": 3.0,
+    "same_tone": 3.0,
     "witness": 0.1,
     "testimony": 4.0,
     "views": 2.5,
@@ -49,7 +50,6 @@ WEIGHTS = {
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.25
-RESTYLED_WEIGHT = 5.0
 COVERED_WEIGHT = 5.0  # things on a face are small, and taking one for skin spoils the figures
 RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
 RESTYLED_COPIES, RESTYLED_RENDERS = 0.4, 0.35
@@ -77,9 +77,7 @@ def production_objective(encode: Encode, glance: Encode, batches: dict[str, Batc
         **exact_losses(_rows(estimate, 0, first), rendered),
         **paper_losses(of_real, real),
         **real_losses(of_real, real),
-        "consistency": consistency(
-            _rows(estimate, first - twice, second), _rows(estimate, second, third), plain, changed, change
-        ),
+        **consistency(_rows(estimate, first - twice, second), _rows(estimate, second, third), plain, changed, change),
     }
     if "feedback" in batches:
         losses |= feedback_losses(_rows(estimate, third, None), batches["feedback"])
@@ -96,12 +94,15 @@ def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
     state = functional.interpolate(rough.state, plain["crop"].shape[2:], mode="bilinear")
     melanin, _ = from_levels(*masked_mean(state[:, :2], plain["mask"])[..., None, None].split(1, 1))
     chosen = sometimes(len(state), RESTYLED_COPIES, state)
-    change = draw_change(plain["crop"], plain["mask"], melanin).only_where(1 - chosen)
+    change = draw_change(plain["crop"], plain["mask"], melanin).only_where(
+        1 - chosen * sometimes(len(state), 0.5, state)
+    )
     # Darker skin often comes with a more pigmented sclera, which must not hide the change.
     assert rough.cue_logit is not None
     share = sometimes(len(state), 0.5, state) * uniform(len(state), 0, 0.7, state)
     pigmented = (plain["mask"] + share * rough.cue_logit[:, :1].sigmoid()).clamp(max=1)
     changed = apply_change(plain | {"mask": pigmented}, change, state, rough.cast) | {"mask": plain["mask"]}
+    changed["crop"] = with_hair_dyed(changed["crop"], pigmented)
     return change, restyled(changed, chosen) | {"restyled": chosen.flatten()}
 
 
@@ -193,7 +194,7 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     }
 
 
-def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch, change: Change) -> Tensor:
+def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch, change: Change) -> dict[str, Tensor]:
     """How far the maps of a changed photo lie from those of the plain one with the change made to them."""
     pixels = Pixels.draw(plain["mask"] ** 4 * (1 + change.salience()))
     seen, seen_changed = pixels.read(plain["crop"]), pixels.read(changed["crop"])
@@ -211,8 +212,8 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     error, units = second - expected, _units(seen_changed)
     level = error.mean(2, keepdim=True)
     everything = (units * (level.abs() + (error - level).abs())).sum(1).mean(1) + 0.5 * cast_error
-    # A restyled copy has lost detail and colour, and can only be asked for the same tone on the whole.
-    return torch.lerp(everything, RESTYLED_WEIGHT * level[:, 0, 0].abs(), changed["restyled"]).mean()
+    # A restyled copy has lost detail and colour, and can only be asked for the right tone on the whole.
+    return {"consistency": (everything * (1 - changed["restyled"])).mean(), "same_tone": level[:, 0, 0].abs().mean()}
 
 
 def feedback_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from model.encoder.loading import build_encoder, load_encoder
 from model.encoder.trunk import Trunk
+from model.errors import InputError
 from training.checkpoint import Checkpoint
 from training.export import export_onnx, save_weights
 from training.lessons.catalogue import lesson_for
@@ -28,9 +29,15 @@ AVERAGE_EVERY = 4  # steps
 
 
 def first_network(run: Run) -> nn.Module:
-    if run.start_from:
-        return load_encoder(run.start_from)
+    """With every weight that fits from the model to start from or, without one, the trunk's from ImageNet."""
     network = build_encoder(run.config)
+    if run.start_from:
+        own, given = network.state_dict(), load_encoder(run.start_from).state_dict()
+        fitting = {name: values for name, values in given.items() if name in own and own[name].shape == values.shape}
+        if 2 * len(fitting) < len(own):
+            raise InputError(f"{run.start_from} has too little in common with this preset to start from")
+        network.load_state_dict(fitting, strict=False)
+        return network
     for trunk in (module for module in network.modules() if isinstance(module, Trunk)):
         weights = load_file(hf_hub_download(TRUNK_REPOSITORY, "model.safetensors"))
         trunk.load_state_dict({name: weights[name] for name in trunk.state_dict()})

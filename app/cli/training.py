@@ -36,8 +36,12 @@ def train(
     photos: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Photos of faces.", file_okay=False)],
     out: Annotated[Path, typer.Option(help="The model folder. A run that stopped there resumes.", file_okay=False)],
     preset: Annotated[
-        str, typer.Option(help="compact, paper or production for the maps; 3ddfa, prnet, pifuhd or madnet.")
-    ] = "compact",
+        str | None,
+        typer.Option(
+            help="compact, paper or production for the maps; 3ddfa, prnet, pifuhd or madnet.",
+            show_default="that of --start-from, or compact",
+        ),
+    ] = None,
     heads: Annotated[int, typer.Option(min=0, max=10**7, help="How many heads to render for it.")] = 0,
     renders: Annotated[list[Path] | None, typer.Option(help="A folder made by `synth`.", exists=True)] = None,
     feedback: Annotated[list[Path] | None, typer.Option(help="A folder from `feedback export`.", exists=True)] = None,
@@ -46,7 +50,7 @@ def train(
         Path | None, typer.Option(help="A file made by `build-heads`.", show_default="the one that ships")
     ] = None,
     loss: Annotated[Literal["pdc", "vdc", "wpdc"] | None, typer.Option(help="For 3ddfa.")] = None,
-    start_from: Annotated[str | None, typer.Option(help="A model to fine-tune, or `default`; sets the preset.")] = None,
+    start_from: Annotated[str | None, typer.Option(help="A model to fine-tune, or `default`.")] = None,
     name: Annotated[str | None, typer.Option(help="Starts the model's version.", show_default="the preset")] = None,
     steps: Annotated[int, typer.Option(min=1)] = 4000,
     minutes: Annotated[float | None, typer.Option(min=0.01, help="End the schedule by then, if not before.")] = None,
@@ -70,9 +74,9 @@ def train(
     from training.run import Run
 
     start = None if start_from is None else DEFAULT_MODEL if start_from == "default" else model_folder(start_from)
-    config = ModelConfig.load(start) if start else catalogue.preset(preset)
+    config = ModelConfig.load(start) if start and not preset else catalogue.preset(preset or "compact")
     run = Run(
-        config=replace(config, name=name or ("tuned" if start else preset)),
+        config=replace(config, name=name or preset or ("tuned" if start else "compact")),
         out=out,
         photos=tuple(photos),
         cache=cache or out / "training" / "examples",

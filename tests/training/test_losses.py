@@ -67,8 +67,8 @@ def test_consistency_is_met_only_by_moving_each_change_to_its_own_map(state):
     after = estimate_of(as_state(moved), (change.gain / strength).flatten(1))
 
     np.testing.assert_allclose(reconstruct(after.state, standard_table(state), after.cast), changed["crop"], atol=1e-5)
-    assert consistency(before, after, plain, changed, change) < 1e-4
-    assert consistency(before, before, plain, changed, change) > 0.2
+    assert sum(consistency(before, after, plain, changed, change).values()) < 1e-4
+    assert consistency(before, before, plain, changed, change)["consistency"] > 0.2
 
 
 def test_the_paper_preset_has_the_published_layers():
