@@ -7,10 +7,12 @@ from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, SpaceHardware, errors, get_token
 
+from model.config import ModelConfig
 from model.errors import InputError
 from model.hub import MODEL_FILES
 
 PROJECT = Path(__file__).parent.parent
+TORCH_ONLY = ("madnet",)  # It learns as it runs.
 SPACE_FOLDERS = ("app", "db", "docs", "model", "training")
 SPACE_FILES = (
     r"app\.py|biofacenet\.py|LICENSE|README\.md|pyproject\.toml|requirements\.txt",
@@ -41,7 +43,7 @@ def model_upload(folder: Path) -> Upload:
     names = sorted(path.name for path in folder.iterdir() if path.is_file() and _belongs("model", path.name))
     if "config.json" not in names or not any(name.endswith(".safetensors") for name in names):
         raise InputError(f"{folder} is not a model folder: it needs config.json and a .safetensors file")
-    if not any(name.endswith(".onnx") for name in names):
+    if not any(name.endswith(".onnx") for name in names) and ModelConfig.load(folder).encoder not in TORCH_ONLY:
         raise InputError(
             f"{folder} has no ONNX files, so it would not run on a CPU: run `biofacenet export-onnx` first"
         )

@@ -16,6 +16,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from app.publish import PROJECT, model_upload, space_upload
+from model.config import ModelConfig
 from model.errors import InputError
 
 MODEL = {"config.json": b"{}", "model.safetensors": b"weights", "encode.onnx": b"graph", "README.md": b"# Card"}
@@ -214,6 +215,15 @@ def test_personal_files_stay_out_of_a_space(tmp_path):
 def test_a_folder_that_is_no_model_is_refused(tmp_path):
     with pytest.raises(InputError, match="not a model folder"):
         model_upload(write(tmp_path, {"README.md": b"notes"}))
+
+
+def test_a_model_needs_onnx_files_unless_it_runs_in_pytorch_alone(tmp_path):
+    write(tmp_path, {"model.safetensors": b"weights"})
+    ModelConfig("madnet", (8,), (64, 64)).save(tmp_path)
+    assert model_upload(tmp_path).names == ["config.json", "model.safetensors"]
+    ModelConfig("prnet", (8,), (64, 64)).save(tmp_path)
+    with pytest.raises(InputError, match="export-onnx"):
+        model_upload(tmp_path)
 
 
 def test_the_dockerfile_passes_hadolint():
