@@ -12,13 +12,13 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
-$(BIN)/python:
+$(BIN)/pip:
 	python3 -m venv .venv
 
-.venv/.run: requirements.txt pyproject.toml | $(BIN)/python
+.venv/.run: requirements.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e .
 	touch $@
 
-.venv/.dev: requirements.txt pyproject.toml | $(BIN)/python
+.venv/.dev: requirements.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e '.[dev]'
 	touch $@ .venv/.run
