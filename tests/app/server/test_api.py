@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-import shutil
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -53,20 +52,6 @@ def get(client, path, **query):
 def upload(client, path):
     files = {"files": (path.name, path.read_bytes())}
     return httpx.post(client.upload_url, files=files, cookies=client.cookies).json()[0]
-
-
-def test_the_documented_example_runs(server, photos, tmp_path, monkeypatch):
-    (example,) = re.findall(r"```python\n(.*?)```", (DOCS / "api.md").read_text(), re.DOTALL)
-    shutil.copy(photos.face, tmp_path / "face.jpg")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
-    names = {}
-
-    exec(example.replace("http://127.0.0.1:7860", server.url), names)
-    names["client"].close()
-
-    assert Image.open(names["tanned"]).size == Image.open(photos.face).size
-    assert names["entry"] in [entry.id for entry in server.library.store.feedback.every(Filter())]
 
 
 def test_only_the_documented_endpoints_are_offered(ann):

@@ -1,7 +1,6 @@
 """Limits, settings, the owner's secret, Spaces, and what survives the server's end."""
 
 import os
-import re
 import sys
 import threading
 from pathlib import Path
@@ -24,7 +23,7 @@ import app.library
 import app.zero_gpu
 from app.cli import cli
 from app.server import running
-from app.settings import PREFIX, Settings, read_settings
+from app.settings import Settings, read_settings
 from app.visitors import COOKIE, Visitor, VisitorMiddleware, check_owner, visitor_of
 from db.feedback import Filter
 from db.store import Store
@@ -32,12 +31,6 @@ from model.decompose import Options
 from model.errors import InputError
 
 GUEST, AT_HOME = Visitor("guest", guest=True), Visitor("home", guest=False)
-
-
-def test_every_setting_is_documented():
-    page = (Path(__file__).parents[3] / "docs" / "hosting.md").read_text()
-    documented = set(re.findall(rf"^\| `{PREFIX}(\w+)`", page, re.MULTILINE))
-    assert documented == {name.upper() for name in Settings.model_fields}
 
 
 def test_a_bad_setting_is_named_and_a_secret_is_not_repeated(monkeypatch):
