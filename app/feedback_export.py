@@ -9,8 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from app.feedback import RATED, marks_of
-from app.library import open_store
+from app.opinion import RATED, marks_of
 from app.settings import Settings
 from app.views import read_photo
 from db.feedback import FeedbackBox, Filter
@@ -31,7 +30,7 @@ def export_feedback(settings: Settings, out: Path, accepted_only: bool = False) 
         raise InputError(f"there is no store in {settings.data}: give the --data that the server runs with")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not an empty folder")
-    store = open_store(settings)
+    store = settings.open_store()
     which = Filter(statuses=("accepted",) if accepted_only else ("new", "accepted"))
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)

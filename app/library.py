@@ -19,7 +19,6 @@ from app.visitors import Visitor
 from app.zero_gpu import Decomposer, gpu_decomposer, on_zero_gpu
 from db.errors import StoreError
 from db.folders import MEGABYTE, Terms
-from db.store import Store
 from db.tables import Result
 from model.decompose import Options, decompose
 from model.photo import Photo, load_photo
@@ -33,11 +32,6 @@ NAME_LENGTH = 200
 logger = logging.getLogger(__name__)
 
 
-def open_store(settings: Settings) -> Store:
-    url = None if settings.database_url is None else settings.database_url.get_secret_value()
-    return Store(settings.data, settings.scratch, url)
-
-
 def options_for(mode: str, **more: Any) -> Options:
     return Options(whole_image=mode == "close-up", albedo=mode == "albedo", **more)
 
@@ -47,7 +41,7 @@ class Library:
         self.settings = settings
         self.decompose: Decomposer = gpu_decomposer(settings.model) if on_zero_gpu() else self._decompose_here
         self.model = load_model(settings.model, "cpu" if on_zero_gpu() else settings.device)
-        self.store = open_store(settings)
+        self.store = settings.open_store()
         self.transfers = Transfers(settings)
         self.shelf = Shelf(settings)
 

@@ -10,6 +10,7 @@ from platformdirs import user_cache_path, user_data_path
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from db.store import Store
 from model.errors import InputError
 
 PREFIX = "BIOFACENET_"
@@ -74,6 +75,10 @@ class Settings(BaseSettings):
         """A Space's disk is wiped unless the data directory is on a mounted bucket."""
         mounts = (path for path in (self.data, *self.data.parents) if path != path.parent and path.is_mount())
         return on_space() and not any(mounts)
+
+    def open_store(self) -> Store:
+        url = None if self.database_url is None else self.database_url.get_secret_value()
+        return Store(self.data, self.scratch, url)
 
 
 def read_settings(**given: Any) -> Settings:

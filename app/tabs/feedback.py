@@ -5,7 +5,8 @@ from typing import Any
 import gradio as gr
 
 from app import labels
-from app.feedback import COMMENT_LENGTH, RATED, SCORES, TAGS, Opinion, send_feedback
+from app.feedback import send_feedback
+from app.opinion import COMMENT_LENGTH, RATED, SCORES, TAGS, Opinion
 from app.page import Page
 from app.painting import from_canvas
 from app.views import View

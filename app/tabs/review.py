@@ -8,7 +8,7 @@ import gradio as gr
 
 from app import labels
 from app.drawing import picture, with_outline
-from app.feedback import RATED, SCORES, STATUSES, TAGS, marks_of
+from app.opinion import RATED, SCORES, STATUSES, TAGS, marks_of
 from app.page import Page
 from app.views import read_small, thumbnail
 from app.visitors import check_owner, visitor_of

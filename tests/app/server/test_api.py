@@ -17,7 +17,7 @@ from gradio_client import handle_file
 from gradio_client.exceptions import AppError, ValidationError
 from PIL import Image
 
-from app.feedback import marks_of
+from app.opinion import marks_of
 from db.feedback import Filter
 from model.decompose import decompose
 from model.edit import Edit, edit

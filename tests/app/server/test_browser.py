@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from app.feedback import marks_of
+from app.opinion import marks_of
 from db.feedback import Filter
 from db.store import Store
 from training.benchmark.preview import CHROMIUM_FLAGS
@@ -378,10 +378,10 @@ def test_a_full_queue_is_explained_and_leaves_no_progress_bar(visit):
 
 def drawn(page):
     """What the 3D viewer shows once it has caught up, as the RGB of its opaque pixels."""
-    page.locator(".viewer[data-shown]").wait_for()
+    page.locator(".bench .viewer[data-shown]").wait_for()
     expect(page.locator("#head canvas[aria-busy]")).to_have_count(0)
     script = "canvas => new Promise(done => requestAnimationFrame(() => done(canvas.toDataURL())))"
-    encoded = page.locator(".viewer").evaluate(script).partition(",")[2]
+    encoded = page.locator(".bench .viewer").evaluate(script).partition(",")[2]
     pixels = np.array(Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGBA"))
     return pixels[pixels[..., 3] == 255, :3]
 
@@ -398,7 +398,7 @@ def test_a_head_is_drawn_edited_pinned_downloaded_and_deleted(visit, photos):
 
     page.locator("#head [name=melanin]").fill("3")
     assert drawn(page).mean() < plain.mean() - 5
-    page.locator("#head .chips").get_by_text("Shape").click()
+    page.locator("#head .bench .chips").get_by_text("Shape").click()
     assert np.ptp(drawn(page), axis=1).max() <= 1
 
     box = page.locator(".pinning canvas").bounding_box()

@@ -7,8 +7,9 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from app.cli import cli
-from app.feedback import Opinion, send_feedback
+from app.feedback import send_feedback
 from app.feedback_export import export_feedback
+from app.opinion import Opinion
 from app.visitors import Visitor
 from model.decompose import Options
 from model.errors import InputError
