@@ -1,6 +1,5 @@
 """The HTTP API, for `gradio_client`. docs/api.md describes it."""
 
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -8,18 +7,17 @@ from gradio import FileData
 
 from app import downloads
 from app.endpoints import caller, endpoint, reply
-from app.feedback import Opinion, send_feedback
+from app.feedback import send_feedback
 from app.library import Library, options_for
-from app.page import JOBS, queue_3d
-from app.studio.downloads import FileName, write_head_file
-from app.studio.works import Upload, make_portrait
+from app.opinion import Opinion
+from app.page import JOBS
+from app.studio.api import add_reconstruct
 from app.visitors import Visitor
 from db.tables import Result
 from model.decompose import Options
 from model.edit import Edit, edit
 from model.errors import InputError
 from model.photo import load_photo
-from model.shape.portrait_options import METHODS, PortraitOptions
 
 
 class Api:
@@ -73,30 +71,6 @@ class Api:
                 edit(loaded, library.decompose(loaded, Options()), change, library.model).save(path)
         return reply(path)
 
-    def reconstruct(
-        self,
-        files: list[FileData] | FileData,
-        method: str = METHODS[0],
-        returns: FileName = "face.glb",
-        melanin: float = 1,
-        haemoglobin: float = 1,
-        specular: float = 1,
-    ) -> tuple[dict[str, Any], FileData]:
-        """Rebuild one head from photos or a video. Returns the report and the file asked for. Nothing is stored."""
-        visitor, library = caller(), self._library
-        given = files if isinstance(files, list) else [files]
-        uploads = [Upload(file.orig_name or Path(file.path).name, file.path) for file in given]
-        change = Edit(melanin, haemoglobin, specular)
-        options = PortraitOptions(method, max_frames=library.settings.video_frames)
-
-        def refuse(name: str, error: InputError) -> None:
-            raise InputError(f"`{name}`: {error}")
-
-        portrait = make_portrait(library, visitor, uploads, options, refuse)
-        with library.transfers.outgoing(visitor) as folder:
-            report = write_head_file(portrait, change, folder / returns)
-        return report, reply(folder / returns)
-
     def feedback(
         self,
         result: str,
@@ -137,6 +111,6 @@ def add_api(library: Library) -> None:
     api = Api(library)
     for job in (api.decompose, api.edit):
         endpoint(job, concurrency_id=JOBS, concurrency_limit=library.settings.workers)
-    endpoint(api.reconstruct, **queue_3d(library.settings))
+    add_reconstruct(library)
     for quick in (api.feedback, api.delete):
         endpoint(quick, concurrency_limit=library.settings.workers)

@@ -1,15 +1,14 @@
 """`reconstruct`: a person's own head from photos or a video."""
 
-import sys
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from app.cli.options import DeviceOption, ModelOption
+from app.cli.options import DeviceOption, ModelOption, SchedulerOption, WorkersOption
 from model.errors import InputError
-from model.shape.portrait_options import METHODS, PortraitOptions
+from model.shape.portrait_options import FIT, METHODS, PortraitOptions
 
 commands = typer.Typer()
 
@@ -21,7 +20,8 @@ def reconstruct(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Photos, a video, or folders of them.")],
     out: Annotated[Path, typer.Option(help="Gets a folder per head, and summary.csv.", file_okay=False)],
     each: Annotated[bool, typer.Option("--each", help="One head per file, not one from them all.")] = False,
-    method: Annotated[str, typer.Option(help=f"{' or '.join(METHODS)}.")] = METHODS[0],
+    method: Annotated[str, typer.Option(help=f"One of {', '.join(METHODS)}.")] = FIT,
+    weights: Annotated[str | None, typer.Option(help="The method's network: a folder from train.")] = None,
     texture_px: Annotated[int, typer.Option(help="256, 512, 1024 or 2048.")] = PortraitOptions.texture_px,
     hair: Annotated[bool, typer.Option(help="Add a sheet for hair to face.glb and face.obj.")] = True,
     maps: Annotated[bool, typer.Option(help="Write the skin's maps as PNG.")] = True,
@@ -32,56 +32,50 @@ def reconstruct(
     head_model: Annotated[Path | None, typer.Option(help="A file from build-heads.")] = None,
     model_name: ModelOption = None,
     device: DeviceOption = "auto",
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Rebuild a person's head, with its skin, from photos or a video."""
-    options = PortraitOptions(method, texture_px, hair)
+    options = PortraitOptions(method, texture_px, hair, weights=weights)
 
-    from tqdm import tqdm
-
-    from app.batch import files_in, run_batch, run_together
-    from app.head_files import write_head
+    from app.batch import files_in, run_batch, run_group
+    from app.batch.jobs import ModelChoice, checksum
+    from app.head_job import Reconstruct
     from model.edit import Edit
+    from model.hub import model_folder
     from model.photo import PHOTO_SUFFIXES
     from model.shape.head import load_head_model
-    from model.shape.portrait_report import FIGURES, main_figures
-    from model.shape.sitting import Sitting, check_count
-    from model.video import VIDEO_SUFFIXES, Video, is_video
-    from model.weights import load_model
+    from model.shape.methods.networks import network
+    from model.shape.portrait_report import FIGURES
+    from model.shape.sitting import check_count
+    from model.video import VIDEO_SUFFIXES
 
     change, files = Edit(melanin, haemoglobin, specular), files_in(paths, PHOTO_SUFFIXES | VIDEO_SUFFIXES)
     if not each:
         files = list(dict.fromkeys(files))
         try:
-            check_count(files)
+            check_count(files, method)
         except InputError as error:
             raise InputError(f"{error}; for one head per file, add --each") from error
-    head, model = load_head_model(head_model), load_model(model_name, device)
-
-    def add(sitting: Sitting, file: Path) -> None:
-        with tqdm(unit="frame", leave=False, disable=None if is_video(file) else True) as bar:
-
-            def advance(video: Video) -> None:
-                bar.total = video.frame_count
-                bar.update()
-
-            sitting.add(file, str(file), advance)
-
-    def finish(sitting: Sitting, folder: Path) -> dict[str, object]:
-        portrait = sitting.portrait()
-        report = write_head(portrait, portrait.skin.edited(change, model), folder, maps, obj)
-        for warning in report["warnings"]:
-            tqdm.write(f"warning: {folder}: {warning}", sys.stderr)
-        return main_figures(report)
-
-    def alone(file: Path, folder: Path) -> dict[str, object]:
-        with Sitting(model, options, head) as sitting:
-            add(sitting, file)
-            return finish(sitting, folder)
-
+    own_weights = None if weights is None else model_folder(weights).absolute()
+    if own_weights:  # Bad files are refused once, before any work.
+        network(method, own_weights)
+    if head_model:
+        load_head_model(head_model)
+    model = ModelChoice.of(model_name, device)
+    job = Reconstruct(
+        model=model,
+        options=replace(options, weights=own_weights),
+        change=change,
+        maps=maps,
+        obj=obj,
+        head_model=head_model and head_model.absolute(),
+        files_checksum=checksum(*filter(None, (head_model, own_weights))),
+    )
+    where = model.workers(workers, scheduler)
     if each:
-        complete = run_batch(files, out, alone, FIGURES)
+        complete = run_batch(files, out, job.alone, FIGURES, where, warn=True)
     else:
-        with Sitting(model, options, head) as sitting:
-            complete = run_together(files, out, partial(add, sitting), partial(finish, sitting), FIGURES)
+        complete = run_group(files, out, job.together, FIGURES, where, warn=True)
     if not complete:
         raise typer.Exit(1)

@@ -2,15 +2,15 @@
 const find = (selector) => element.querySelector(selector);
 const all = (selector, within = element) => [...within.querySelectorAll(selector)];
 const millimetres = (value) => (value == null ? "–" : value.toFixed(2));
-let viewer, pins, opened;
+let viewer, pins, comparison, opened;
 let shown = {}; // the addresses of the mesh and the texture in the viewer
 let fits = 0; // how often pins have changed the head
 
 function wanted() {
-  const { map, pose = "photographed", view, ...sliders } = Object.fromEntries(new FormData(find("form")));
+  const { map, pose = "photographed", view, compared, ...sliders } = Object.fromEntries(new FormData(find("form")));
   const [base, query] = [find("form").dataset.base, new URLSearchParams(sliders)];
   const mesh = `${base}/mesh/${pose}?fit=${fits}`;
-  const texture = ["shape", "photo"].includes(map) ? shown.texture : `${base}/textures/${map}?${query}&fit=${fits}`;
+  const texture = ["shape", "photo"].includes(map) ? shown.texture : `${base}/textures/${map}?${query}&pose=${pose}&fit=${fits}`;
   const real = ["albedo", "shape"].includes(map);
   const gloss = real ? Number(map === "shape" || (sliders.specular ?? 1)) : 0;
   return { map, query, mesh, texture, look: { lit: real ? 1 : 0.3, clay: Number(map === "shape"), gloss, whole: map === "albedo" } };
@@ -58,9 +58,11 @@ function report({ hint, errors, warnings }) {
   find(".warnings").replaceChildren(...lines);
 }
 
+const viewAddress = () => `${find("form").dataset.base}/views/${find("[name=view]:checked").value}`;
+
 function openView() {
-  const { value, dataset } = find("[name=view]:checked");
-  const address = `${find("form").dataset.base}/views/${value}`;
+  const [{ dataset }, address] = [find("[name=view]:checked"), viewAddress()];
+  find("[name=compare]").hidden = dataset.face !== "1";
   find(".pinning").style.setProperty("--aspect", dataset.aspect);
   find(".pinning img").src = `${address}/photo`;
   all(".faceless").forEach((button) => (button.hidden = dataset.face === "1"));
@@ -71,13 +73,14 @@ function openView() {
 function open() {
   const form = find("form");
   if (props.value === opened) return;
-  viewer?.gl.getExtension("WEBGL_lose_context")?.loseContext();
-  [opened, shown, viewer] = [props.value, {}, null];
+  [viewer, comparison].forEach((each) => each?.close());
+  [opened, shown, viewer, comparison] = [props.value, {}, null, null];
   if (!form) return;
   form.reset();
   all("canvas").forEach((canvas) => canvas.replaceWith(Object.assign(canvas.cloneNode(), { ariaBusy: null })));
   if (find(".pinning")) {
     pins = new Pins(find(".pinning canvas"), { reply: report, problem: (text) => say(".pins", text), rest: () => (fits++, draw()) });
+    comparison = new Comparison(Object.assign(find(".compared"), { hidden: true }));
     openView();
   }
   try {
@@ -88,9 +91,14 @@ function open() {
   draw();
 }
 
-element.addEventListener("input", ({ target }) => (target.name === "view" ? openView() : draw()));
+element.addEventListener("input", ({ target }) => {
+  if (target.name === "view") openView();
+  else if (target.name === "compared") comparison.restyle();
+  else draw();
+});
 element.addEventListener("click", ({ target }) => {
   if (target.dataset.change) pins.send(JSON.parse(target.dataset.change));
+  if (target.name === "compare") comparison.open(viewAddress());
   if (target.name === "delete") trigger("click");
 });
 watch("value", open);

@@ -49,6 +49,7 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 class Viewer {
   parts = [];
+  group = [this]; // the viewers that turn together
   look = { lit: 1, clay: 0, gloss: 1, whole: true }; // `whole` draws the hair too.
 
   constructor(canvas) {
@@ -89,13 +90,19 @@ class Viewer {
   }
 
   reset() {
-    Object.assign(this, { turn: [0, 0], zoom: 1 }).redraw();
+    this.aim([0, 0], 1);
   }
 
   move([across, down], zoom = 1) {
-    this.turn = [this.turn[0] + across, clamp(this.turn[1] + down, -1.4, 1.4)];
-    this.zoom = clamp(this.zoom * zoom, 0.4, 5);
-    this.redraw();
+    this.aim([this.turn[0] + across, clamp(this.turn[1] + down, -1.4, 1.4)], clamp(this.zoom * zoom, 0.4, 5));
+  }
+
+  aim(turn, zoom) {
+    this.group.forEach((viewer) => Object.assign(viewer, { turn, zoom }).redraw());
+  }
+
+  close() {
+    this.gl.getExtension("WEBGL_lose_context")?.loseContext();
   }
 
   show({ meshes, motion }) {

@@ -11,6 +11,7 @@ from app.studio.works import shown_box
 from model.errors import InputError
 from model.shape.head import HeadModel, Part
 from model.shape.portrait import Portrait
+from model.shape.portrait_options import FIT
 from model.shape.portrait_report import portrait_report
 from model.shape.raycast import RayCaster
 from model.shape.reconstruct.pins import MIN_PINS, default_pose, pin_at
@@ -85,7 +86,7 @@ def drawing(portrait: Portrait, index: int) -> dict[str, Any]:
         "lines": np.rint(GRID * placed(fitted.fit.camera.project(vertices)))[edges].astype(int).ravel().tolist(),
         "grid": GRID,
         "pins": [placed(np.array(pin.pixel)).tolist() for pin in fitted.view.pins],
-        "hint": _hint(fitted),
+        "hint": _hint(fitted) if portrait.options.method == FIT else "Only the method Fit follows pins.",
         "errors": [[each.get("error_mm"), each.get("mean_face_error_mm")] for each in (report, *report["views"])],
         "warnings": report["warnings"],
     }

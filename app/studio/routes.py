@@ -1,5 +1,6 @@
 """A 3D result's meshes, textures, pins and downloads. Each is looked up by the visitor's cookie."""
 
+import json
 from functools import partial
 from typing import Annotated, Literal
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 from app.library import Library
 from app.studio.downloads import FileName, write_head_file, write_stereo_file
 from app.studio.pinning import PinChange, changed, drawing
-from app.studio.works import HeadWork, StereoWork, shown_box
+from app.studio.works import HeadWork, StereoWork, by_method, shown_box
 from app.transfers import PRIVATE
 from app.turns import Turns
 from app.views import to_jpeg
@@ -38,12 +39,17 @@ class SkinSliders(BaseModel, frozen=True):
         return Edit(self.melanin, self.haemoglobin, self.specular)
 
 
+class Shown(SkinSliders, frozen=True):
+    pose: Pose = "photographed"
+
+
 Position = Annotated[SkinSliders, Query()]
 
 
 def studio_routes(library: Library) -> APIRouter:
     router = APIRouter()
     turns = Turns(library.transfers)  # not those of the Skin tab, whose downloads would wait behind a dragged pin
+    comparisons = Turns(library.transfers)  # These take seconds.
 
     def own(kind: type, work_id: str, request: Request) -> object:
         work = library.shelf.get(visitor_of(request), work_id)
@@ -72,10 +78,13 @@ def studio_routes(library: Library) -> APIRouter:
         return Response(await turns.run(partial(_glb, work.portrait, pose)), 200, PRIVATE, "model/gltf-binary")
 
     @router.get("/heads/{work_id}/textures/{name}")
-    async def get_texture(work: Head, name: Texture, sliders: Position) -> Response:
+    async def get_texture(work: Head, name: Texture, shown: Annotated[Shown, Query()]) -> Response:
         def draw() -> bytes:
-            skin = work.portrait.skin.edited(sliders.edit(), library.model)
-            return to_jpeg(skin.picture(name, work.scales.get(name))[0])
+            skin = work.portrait.skin.edited(shown.edit(), library.model)
+            picture = skin.picture(name, work.scales.get(name))[0]
+            if shown.pose == "photographed" and (layout := work.portrait.bust_layout):
+                picture = layout.texture(picture, over_photo=name == "albedo")
+            return to_jpeg(picture)
 
         return Response(await turns.run(draw), 200, PRIVATE, "image/jpeg")
 
@@ -87,6 +96,16 @@ def studio_routes(library: Library) -> APIRouter:
             return to_jpeg(view.photo.srgb_u8(box, fitted_size(box_size(box), PICTURE_SIDE)))
 
         return Response(await turns.run(draw), 200, PRIVATE, "image/jpeg")
+
+    @router.get("/heads/{work_id}/views/{view}/methods/{method}")
+    async def get_compared(work: Head, index: Index, method: str) -> Response:
+        def respond() -> Response:
+            alone = by_method(work.portrait, index, method)
+            (fitted,) = alone.reconstruction.views
+            headers = {**PRIVATE, "X-Errors-Mm": json.dumps([fitted.error_mm, fitted.mean_face_error_mm])}
+            return Response(_glb(alone, "photographed"), 200, headers, "model/gltf-binary")
+
+        return await comparisons.run(respond)
 
     @router.get("/heads/{work_id}/views/{view}/pins")
     async def get_pins(work: Head, index: Index) -> Response:

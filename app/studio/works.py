@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from app.library import NAME_LENGTH, Library, storable
@@ -16,12 +16,13 @@ from model.pictures import Scale
 from model.shape.portrait import Portrait
 from model.shape.portrait_options import PortraitOptions
 from model.shape.reconstruct.result import View
-from model.shape.sitting import Sitting, check_count
+from model.shape.sitting import Sitting, check_count, reconstruct_with
 from model.shape.stereo.measure import StereoResult, measure_stereo
 from model.shape.stereo.options import StereoOptions
 from model.video import Video
 
 MAPS_WITH_SCALES = ("melanin", "haemoglobin", "gloss")
+COMPARED_TEXTURE_PX = 512
 TEXTURE_BYTES, VIEW_BYTES = 16, 24  # per texel: the skin, and one de-lit view
 
 
@@ -66,7 +67,7 @@ def make_portrait(
     with Sitting(library.model, options) as sitting:
         with ExitStack() as stack:
             files = _taken(library, visitor, uploads, stack, refuse)
-            check_count([path.name for _, path in files])
+            check_count([path.name for _, path in files], options.method)
             for name, path in files:
                 try:
                     sitting.add(path, name, on_frame)
@@ -80,7 +81,21 @@ def head_work(name: str, portrait: Portrait) -> HeadWork:
     textures = portrait.options.texture_px**2 * (TEXTURE_BYTES + VIEW_BYTES * len(views))
     scales = {each: portrait.skin.picture(each)[1] for each in MAPS_WITH_SCALES if portrait.has_colour}
     size_bytes = textures + sum(view.photo.pixels.nbytes for view in views)
+    if bust := portrait.reconstruction.bust:
+        size_bytes += (
+            2 * (bust.vertices.nbytes + bust.triangles.nbytes) + portrait.options.texture_px**2 * TEXTURE_BYTES
+        )
     return HeadWork(name, size_bytes, portrait, scales)
+
+
+def by_method(portrait: Portrait, index: int, method: str) -> Portrait:
+    """What a method makes of one of a portrait's photos alone."""
+    view = replace(portrait.reconstruction.views[index].view, pins=())
+    if view.face is None:
+        raise InputError("no face was found in this photo")
+    options = PortraitOptions(method, COMPARED_TEXTURE_PX)
+    alone = reconstruct_with(options, [view], portrait.model, portrait.reconstruction.head)
+    return Portrait(alone, portrait.model, options, (portrait.zooms[index],), delit_views={0: portrait.delit(index)})
 
 
 def stereo_work(library: Library, visitor: Visitor, uploads: Sequence[Upload], options: StereoOptions) -> StereoWork:

@@ -17,14 +17,17 @@ from app.widgets import occasional, render, widget
 from model.errors import InputError
 from model.photo import PHOTO_SUFFIXES
 from model.result import box_size
-from model.shape.portrait_options import PortraitOptions
+from model.shape.portrait_options import FIT, TITLES, PortraitOptions
 from model.shape.portrait_report import portrait_report
 from model.shape.reconstruct.build import MAX_VIEWS
 from model.shape.stereo.files import stereo_report
+from model.shape.stereo.options import METHODS as STEREO_METHODS
 from model.shape.stereo.options import StereoOptions
 from model.video import VIDEO_SUFFIXES, Video
 
 KINDS = (("One person", "head"), ("A stereo pair", "stereo"))
+STEREO_TITLES = {"sgbm": "SGBM", "madnet": "MADNet"}
+METHODS_NOTE = "Fit is the most accurate. The others are networks, and take one photo."
 HEAD_FRAME = (0, -0.025, -0.05, 0.185)  # the centre and the radius of what the viewer shows, in metres
 FRAMES_PER_REPORT = 10
 
@@ -38,7 +41,7 @@ class Studio:
                 self.refusals = occasional("head-refusals")
                 choices = self._add_choices()
             with gr.Column(min_width=300):
-                self.result = widget("head", ("glb", "viewer", "pins", "head"), self._show(None))
+                self.result = widget("head", ("glb", "viewer", "pins", "compare", "head"), self._show(None))
         outputs = [self.result, self.refusals]
         page.job(drop.upload, self.take, choices, outputs, trigger_mode="multiple", **queue_3d(page.settings))
         page.fill(tab.select, self.resume, None, self.result)
@@ -58,16 +61,25 @@ class Studio:
 
     def _add_choices(self) -> list[Any]:
         kind = gr.Radio(KINDS, value="head", label="The next files show", elem_id="kind")
+        with gr.Column() as head:
+            titles = [(title, name) for name, title in TITLES.items()]
+            method = gr.Radio(titles, value=FIT, label="Method", info=METHODS_NOTE, elem_id="method")
         with gr.Column(visible=False) as stereo:
+            matchers = [(STEREO_TITLES.get(name, name), name) for name in STEREO_METHODS]
+            matcher = gr.Radio(matchers, value=StereoOptions.method, label="Method", elem_id="matcher")
             baseline = gr.Number(0, label="Baseline (mm)", info="Gives depth in millimetres. 0 is unknown.")
             focal = gr.Number(0, label="Focal length (px)", info="0 takes it from EXIF.")
             squeezed = gr.Checkbox(label="Side by side at half width")
-        self.page.in_browser(kind.change, "kind => ({__type__: 'update', visible: kind === 'stereo'})", kind, stereo)
-        return [kind, baseline, focal, squeezed]
+        for column, name in ((head, "head"), (stereo, "stereo")):
+            script = f"kind => ({{__type__: 'update', visible: kind === '{name}'}})"
+            self.page.in_browser(kind.change, script, kind, column)
+        return [kind, method, matcher, baseline, focal, squeezed]
 
     def take(
         self,
         kind: str,
+        method: str,
+        matcher: str,
         baseline_mm: float | None,
         focal_px: float | None,
         squeezed: bool,
@@ -81,10 +93,12 @@ class Studio:
         work: Work
         try:
             if kind == "stereo" and not any(upload.example for upload in uploads):
-                options = StereoOptions(baseline_mm=baseline_mm or None, focal_px=focal_px or None, squeezed=squeezed)
+                options = StereoOptions(
+                    matcher, baseline_mm=baseline_mm or None, focal_px=focal_px or None, squeezed=squeezed
+                )
                 work = stereo_work(self.library, visitor, uploads, options)
             else:
-                work = self._head(visitor, uploads, refused, progress)
+                work = self._head(visitor, uploads, method, refused, progress)
         except InputError as error:
             cause = "" if len(refused) == len(uploads) else sentence(describe(error))
             return gr.skip(), render("head_refusals", refused=refused, cause=cause)
@@ -99,7 +113,12 @@ class Studio:
         return self._show(None), ""
 
     def _head(
-        self, visitor: Visitor, uploads: list[Upload], refused: list[tuple[str, str]], progress: gr.Progress
+        self,
+        visitor: Visitor,
+        uploads: list[Upload],
+        method: str,
+        refused: list[tuple[str, str]],
+        progress: gr.Progress,
     ) -> HeadWork:
         frames = count()
 
@@ -110,7 +129,7 @@ class Studio:
         def refuse(name: str, error: InputError) -> None:
             refused.append((name, str(error)))
 
-        options = PortraitOptions(keep_faceless=True, max_frames=self.page.settings.video_frames)
+        options = PortraitOptions(method, keep_faceless=method == FIT, max_frames=self.page.settings.video_frames)
         portrait = make_portrait(self.library, visitor, uploads, options, refuse, advance)
         first = portrait.reconstruction.views[0].view.name  # of a video, with the frame's time
         return head_work(next(upload.title for upload in uploads if first.startswith(upload.title)), portrait)
@@ -120,7 +139,9 @@ class Studio:
         if isinstance(work, HeadWork):
             sizes = [box_size(shown_box(fitted.view)) for fitted in work.portrait.reconstruction.views]
             report = portrait_report(work.portrait)
-            return render("head", work=work, report=report, sizes=sizes, frame=HEAD_FRAME, settings=settings)
+            return render(
+                "head", work=work, report=report, sizes=sizes, frame=HEAD_FRAME, settings=settings, titles=TITLES
+            )
         if isinstance(work, StereoWork):
             report, frame = stereo_report(work.result), _frame(work.result.mesh.vertices)
             return render("stereo", work=work, report=report, frame=frame, settings=settings)

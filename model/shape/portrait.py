@@ -11,6 +11,7 @@ from model.shape.reconstruct.build import refit
 from model.shape.reconstruct.hair import depth_surface
 from model.shape.reconstruct.relief import relief_map
 from model.shape.reconstruct.result import DepthSurface, Pin, Reconstruction
+from model.shape.texture.bust import BustLayout, bust_layout
 from model.shape.texture.delight import Delit, delight
 from model.shape.texture.fuse import fuse_skin
 from model.shape.texture.skin import Skin
@@ -65,8 +66,16 @@ class Portrait:
 
     @cached_property
     def hair(self) -> DepthSurface | None:
-        sheet = depth_surface(self.reconstruction, self.main_view) if self.options.hair else None
+        wanted = self.options.hair and self.reconstruction.bust is None
+        sheet = depth_surface(self.reconstruction, self.main_view) if wanted else None
         return sheet if sheet and len(sheet.triangles) else None
+
+    @cached_property
+    def bust_layout(self) -> BustLayout | None:
+        if (bust := self.reconstruction.bust) is None:
+            return None
+        fitted = self.reconstruction.views[0]
+        return bust_layout(bust, fitted.fit, fitted.view.photo, self.skin, self.delit(0).shading)
 
     def delit(self, index: int) -> Delit:
         fitted = self.reconstruction.views[index]

@@ -42,6 +42,9 @@ def head_mesh(portrait: Portrait, skin: Skin, *, neutral: bool, targets: bool = 
 
 
 def as_photographed(portrait: Portrait, skin: Skin, targets: bool = True) -> list[Mesh]:
+    if (bust := portrait.reconstruction.bust) and (layout := portrait.bust_layout):
+        upright = portrait.reconstruction.views[0].fit.to_head(bust.vertices)
+        return [layout.mesh(upright * METRES_PER_MM, skin.albedo.pixels)]
     head = head_mesh(portrait, skin, neutral=False, targets=targets)
     return [head] if portrait.hair is None else [head, _hair_mesh(portrait, portrait.hair)]
 

@@ -6,16 +6,20 @@ import cv2
 import numpy as np
 
 from model.face.crop import face_box
-from model.photo import Box, Size, to_linear, to_srgb
+from model.photo import Box, Photo, Size, to_linear, to_srgb
 from model.report import NOTICE
 from model.result import box_size, fitted_size
+from model.shape.fit import HeadFit
+from model.shape.mesh import Mesh
+from model.shape.methods.networks import network
 from model.shape.portrait import Portrait
 from model.shape.portrait_meshes import METRES_PER_MM
+from model.shape.portrait_options import FIT
 from model.shape.pose import angles_deg
-from model.shape.raycast import RayCaster, normalise, vertex_normals
+from model.shape.raycast import Pinhole, RayCaster, normalise, vertex_normals
 from model.shape.reconstruct.result import FittedView
 from model.shape.surface import box_pixels
-from model.shape.texture.atlas import texture_uv
+from model.shape.texture.atlas import texture_uv, uv_sources
 from model.shape.texture.delight import face_of
 from model.shape.texture.skin import Skin
 
@@ -26,12 +30,13 @@ KEY_LIGHT, AMBIENT, CLAY = normalise(np.array([-0.35, 0.45, 1])), 0.15, 0.5
 
 
 def portrait_report(portrait: Portrait) -> dict[str, Any]:
-    fitted, moving = portrait.reconstruction, portrait.performance
+    fitted, moving, options = portrait.reconstruction, portrait.performance, portrait.options
     faces = [view for view in fitted.views if view.used and view.view.face]  # A few pins can always be met.
     return {
         "format": PORTRAIT_FORMAT,
-        "method": portrait.options.method,
+        "method": options.method,
         "model": portrait.model.name,
+        "network": None if options.method == FIT else network(options.method, options.weights).name,
         "unit": "metre",
         "error_mm": _listed(np.mean([view.error_mm for view in faces])),
         "mean_face_error_mm": _listed(np.mean([view.mean_face_error_mm for view in faces])),
@@ -56,6 +61,7 @@ def _view_report(fitted: FittedView, zoom: float) -> dict[str, Any]:
     if not fitted.used:
         return report
     return report | {
+        "profile": view.profile is not None,
         "error_mm": _listed(fitted.error_mm),
         "mean_face_error_mm": _listed(fitted.mean_face_error_mm),
         "pose": {
@@ -89,18 +95,27 @@ def overview(portrait: Portrait, skin: Skin, side: int = OVERVIEW_SIDE) -> np.nd
         fitted = portrait.reconstruction.views[index]
         box = face_box(face_of(fitted).landmarks, fitted.view.photo.size)
         size = fitted_size(box_size(box), side)
-        row = np.hstack([fitted.view.photo.srgb_u8(box, size), *_drawn(fitted, skin, box, size)])
-        rows.append(row)
+        drawn = _drawn(_surface(portrait, fitted.fit, skin), fitted.fit.camera, box, size)
+        rows.append(np.hstack([fitted.view.photo.srgb_u8(box, size), *drawn]))
     width = max(row.shape[1] for row in rows)
     return np.vstack([np.pad(row, ((0, 0), (0, width - row.shape[1]), (0, 0))) for row in rows])
 
 
-def _drawn(fitted: FittedView, skin: Skin, box: Box, size: Size) -> tuple[np.ndarray, np.ndarray]:
-    head, vertices = fitted.fit.head, fitted.fit.vertices()
-    hits = RayCaster(vertices, head.triangles).view(fitted.fit.camera, box_pixels(box, size))
-    normals = normalise(hits.interpolate(vertex_normals(vertices, head.triangles), head.triangles))
+def _surface(portrait: Portrait, fit: HeadFit, skin: Skin) -> Mesh:
+    """In a view's camera space."""
+    if (bust := portrait.reconstruction.bust) and (layout := portrait.bust_layout):
+        return layout.mesh(bust.vertices, skin.albedo.pixels)
+    head, vertices, sources = fit.head, fit.vertices(), uv_sources(fit.head)
+    normals = vertex_normals(vertices, head.triangles)[sources]
+    return Mesh("head", vertices[sources], head.triangle_uv, normals, texture_uv(head), skin.albedo.pixels)
+
+
+def _drawn(mesh: Mesh, camera: Pinhole, box: Box, size: Size) -> tuple[np.ndarray, np.ndarray]:
+    hits = RayCaster(mesh.vertices, mesh.triangles).view(camera, box_pixels(box, size))
+    normals = normalise(hits.interpolate(mesh.normals, mesh.triangles))
     light = (hits.found * (AMBIENT + (normals @ KEY_LIGHT).clip(0)))[..., None]
-    texture = skin.albedo.srgb_u8(size=fitted_size(skin.albedo.size, 2 * max(size)))
-    places = (hits.interpolate(texture_uv(head), head.triangle_uv) * (1, -1) + (0, 1)) * len(texture) - 0.5
+    full = Photo(mesh.texture)
+    texture = full.srgb_u8(size=fitted_size(full.size, 2 * max(size)))
+    places = (hits.interpolate(mesh.uv, mesh.triangles) * (1, -1) + (0, 1)) * texture.shape[1::-1] - 0.5
     albedo = to_linear(cv2.remap(texture, places.astype(np.float32), None, cv2.INTER_LINEAR))
     return to_srgb((CLAY * light**2).repeat(3, 2)), to_srgb(albedo * light)

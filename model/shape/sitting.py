@@ -1,6 +1,6 @@
 """Gathers the photos, and the video, from which one head is made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -14,10 +14,12 @@ from model.face.find import Face, find_faces
 from model.photo import Photo, load_photo
 from model.result import box_size
 from model.shape.head import HeadModel, load_head_model
+from model.shape.methods.learned import reconstruct_by
 from model.shape.portrait import Portrait
-from model.shape.portrait_options import PortraitOptions
+from model.shape.portrait_options import FIT, TITLES, PortraitOptions
 from model.shape.reconstruct.build import MAX_VIEWS, reconstruct
-from model.shape.reconstruct.result import View
+from model.shape.reconstruct.profiles import find_profile, landmarks_of
+from model.shape.reconstruct.result import Reconstruction, View
 from model.shape.tracking.curves import performance
 from model.shape.tracking.follow import Track, follow_video
 from model.shape.tracking.keys import KEY_YAWS_DEG
@@ -29,12 +31,30 @@ BOX_PER_TEXEL = 1.5  # a larger face adds nothing to the texture
 LOST_SHARE = 0.05
 
 
-def check_count(names: list[str]) -> None:
+def check_count(names: list[str], method: str = FIT) -> None:
     """Refuses, before any work, more files than one head can take. A video counts as its key frames."""
     with_video = any(map(is_video, names))
     photos = sum(not is_video(name) for name in names)
+    if method != FIT and (with_video or photos > 1):
+        raise InputError(_one_photo_only(method))
     if photos > (limit := MAX_VIEWS - len(KEY_YAWS_DEG) * with_video):
         raise InputError(f"one head takes at most {limit} photos{' beside a video' * with_video}, not {photos}")
+
+
+def _one_photo_only(method: str) -> str:
+    return f"{TITLES[method]} takes one photo: several photos or a video need the method {FIT}"
+
+
+def view_of(photo: Photo, name: str, face: Face | None, head: HeadModel) -> View:
+    """`face` is the face finder's. In a profile, 3DDFA's replaces it."""
+    profile = find_profile(photo, face, head)
+    return View(photo, name, landmarks_of(profile) if profile else face, profile=profile)
+
+
+def reconstruct_with(options: PortraitOptions, views: Sequence[View], model: Model, head: HeadModel) -> Reconstruction:
+    if options.method == FIT:
+        return reconstruct(views, model, head)
+    return reconstruct_by(options.method, views[0], head, options.weights)
 
 
 class Sitting:
@@ -63,17 +83,22 @@ class Sitting:
             self.add_photo(load_photo(path), name)
 
     def add_photo(self, photo: Photo, name: str) -> None:
+        if self._views and self.options.method != FIT:
+            raise InputError(_one_photo_only(self.options.method))
         faces = find_faces(photo)
-        if not faces and not self.options.keep_faceless:
+        photo, face, zoom = self._shrunk(photo, next(iter(faces), None))
+        view = view_of(photo, name, face, self.head)
+        if view.face is None and not self.options.keep_faceless:
             raise InputError("no face was found")
         if len(faces) > 1:
             self._warnings.append(f"{name} shows {len(faces)} faces; the largest was taken.")
-        self._add_view(photo, name, next(iter(faces), None))
+        self._views.append(view)
+        self._zooms.append(zoom)
 
     def portrait(self) -> Portrait:
         if not self._views:
             raise InputError("no photo or video could be used")
-        fitted = reconstruct(self._views, self.model, self.head)
+        fitted = reconstruct_with(self.options, self._views, self.model, self.head)
         moving = performance(self._track, fitted.views[self._keys]) if self._track else None
         notes = list(self._warnings)
         if moving and (lost := np.count_nonzero(~moving.tracked)) > LOST_SHARE * len(moving.tracked):
@@ -81,6 +106,8 @@ class Sitting:
         return Portrait(fitted, self.model, self.options, tuple(self._zooms), tuple(notes), moving)
 
     def _add_video(self, video: Video, name: str, on_frame: Callable[[Video], object] | None) -> None:
+        if self.options.method != FIT:
+            raise InputError(_one_photo_only(self.options.method))
         if self._track:
             raise InputError("one head takes only one video")
         self._track = follow_video(video, self.head, self.options.max_frames, on_frame)
@@ -88,9 +115,11 @@ class Sitting:
             self._warnings.append(f"{name} shows {self._track.most_faces} faces; the largest was followed.")
         self._keys = slice(len(self._views), len(self._views) + len(self._track.keys))
         for key in self._track.keys:
-            self._add_view(key.frame.photo, f"{name} at {key.frame.time_s:.2f} s", key.face, lens=name)
+            photo, face, zoom = self._shrunk(key.frame.photo, key.face)
+            self._views.append(View(photo, f"{name} at {key.frame.time_s:.2f} s", face, lens=name))
+            self._zooms.append(zoom)
 
-    def _add_view(self, photo: Photo, name: str, face: Face | None, lens: str | None = None) -> None:
+    def _shrunk(self, photo: Photo, face: Face | None) -> tuple[Photo, Face | None, float]:
         """Keeps no more pixels than the head can use, so that a dozen large photos fit in memory."""
         zoom = min(1, (MAX_PIXELS / np.prod(photo.size)) ** 0.5)
         if face:
@@ -100,5 +129,4 @@ class Sitting:
             pixels = cv2.resize(photo.pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
             photo = Photo(pixels, photo.focal_px and photo.focal_px * zoom)
             face = face and replace(face, landmarks=face.landmarks * np.float32(zoom))
-        self._views.append(View(photo, name, face, lens=lens))
-        self._zooms.append(float(zoom))
+        return photo, face, float(zoom)

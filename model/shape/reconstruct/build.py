@@ -9,11 +9,12 @@ import numpy as np
 from model.errors import InputError
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel, load_head_model
-from model.shape.reconstruct.marks import detector_errors, fitted_landmarks
+from model.shape.reconstruct.lone import finish_alone
+from model.shape.reconstruct.marks import detector_errors, fitted_landmarks, landmark_error_mm
 from model.shape.reconstruct.pins import add_pins, check_pins, default_pose, pin_error_mm, posed_by_pins
 from model.shape.reconstruct.prior import Prior, identity_prior
+from model.shape.reconstruct.profiles import landmarks_of
 from model.shape.reconstruct.refine import follow_landmarks, observe, refine
-from model.shape.reconstruct.repeatable import measured_repeatability, repeatable_prior
 from model.shape.reconstruct.result import Evidence, FittedView, Reconstruction, View
 from model.shape.reconstruct.shading import usual_colouring
 from model.shape.reconstruct.solver import Beliefs
@@ -34,25 +35,24 @@ def reconstruct(views: Sequence[View], model: Model, head: HeadModel | None = No
         raise InputError("no face was found")
     for view in views:
         check_pins(view.pins, view.photo, head)
-    observations = {index: observe(views[index].photo, face, head) for index, face in faces.items()}
+    observations = {
+        index: observe(views[index].photo, face, head, views[index].profile) for index, face in faces.items()
+    }
     seen = {index: each.landmarks for index, each in observations.items()}
+    profiles = {index for index in faces if views[index].profile}
     starts = [
         observations[index].start if view.face else default_pose(view.photo, head) for index, view in enumerate(views)
     ]
     beliefs, errors = _beliefs(views, head), detector_errors()
-    mean_faces = follow_landmarks(starts, seen, replace(beliefs, identity=Prior.mean_face(head)), errors)
-    fits = follow_landmarks(mean_faces, seen, beliefs, errors)
+    mean_faces = follow_landmarks(starts, seen, replace(beliefs, identity=Prior.mean_face(head)), errors, profiles)
+    fits = follow_landmarks(mean_faces, seen, beliefs, errors, profiles)
     refined = refine(fits, observations, beliefs, errors, usual_colouring())
-    fits = refined.fits
-    if len(faces) == 1 and (learnt := measured_repeatability(head)):
-        [(index, shading)] = refined.shadings.items()
-        beliefs = replace(
-            beliefs, identity=repeatable_prior(refined.evidence, beliefs, index, shading.unevenness, learnt)
-        )
-        fits = refined.evidence.moved_to(fits).solve(beliefs)
+    fits, equations = refined.fits, refined.evidence
+    if len(faces) == 1:
+        fits, equations, beliefs = finish_alone(views[next(iter(faces))], refined, beliefs, model)
     evidence = Evidence(
         beliefs=beliefs,
-        equations=refined.evidence,
+        equations=equations,
         fits=tuple(fits),
         mean_faces=tuple(mean_faces),
         landmarks=seen,
@@ -68,7 +68,8 @@ def refit(reconstruction: Reconstruction, views: Sequence[View]) -> Reconstructi
         raise ValueError(f"expected {len(reconstruction.views)} views, got {len(views)}")
     for view in views:
         check_pins(view.pins, view.photo, reconstruction.head)
-    evidence = reconstruction.evidence
+    if (evidence := reconstruction.evidence) is None:
+        raise InputError("only the method fit follows pins")
     # A view without a face keeps the pose that it was last given, until its pins settle another. It keeps nothing
     # else: a pin that is not yet in place twists the expression, which would mislead the next pose.
     fits = tuple(
@@ -106,15 +107,22 @@ def _pinned(views: Sequence[View], evidence: Evidence) -> Reconstruction:
 
 
 def _described(view: View, index: int, fit: HeadFit, used: bool, evidence: Evidence) -> FittedView:
-    mean_face, landmarks = evidence.mean_faces[index], fitted_landmarks(fit)
+    mean_face = evidence.mean_faces[index]
     error_mm = mean_face_error_mm = np.nan
     light = np.zeros(9)
     if view.face:
-        seen, light = evidence.landmarks[index][:, :2], evidence.shadings[index].harmonics(fit)
-        error_mm = np.linalg.norm(landmarks - seen, axis=1).mean() * fit.mm_per_px
-        mean_face_error_mm = np.linalg.norm(fitted_landmarks(mean_face) - seen, axis=1).mean() * mean_face.mm_per_px
+        light = evidence.shadings[index].harmonics(fit)
+        error_mm, mean_face_error_mm = (
+            view_error_mm(view, each, evidence.landmarks[index]) for each in (fit, mean_face)
+        )
     elif used:
         error_mm = pin_error_mm(fit, view.pins)
         mean_face_error_mm = pin_error_mm(posed_by_pins(mean_face, view.pins) or mean_face, view.pins)
-    fit = replace(fit, landmarks=landmarks, error_mm=float(error_mm))
-    return FittedView(view, fit, used, float(error_mm), float(mean_face_error_mm), light)
+    fit = replace(fit, landmarks=fitted_landmarks(fit), error_mm=error_mm)
+    return FittedView(view, fit, used, error_mm, mean_face_error_mm, light)
+
+
+def view_error_mm(view: View, fit: HeadFit, landmarks: np.ndarray) -> float:
+    if view.profile is None:
+        return landmark_error_mm(fit, landmarks, detector_errors())
+    return float(np.linalg.norm(landmarks_of(fit).landmarks[:, :2] - landmarks[:, :2], axis=1).mean() * fit.mm_per_px)

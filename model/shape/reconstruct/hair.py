@@ -8,10 +8,9 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from model.face.crop import face_box
-from model.face.mask import person_map
+from model.face.mask import person_map, skin_mask
 from model.photo import Box
 from model.result import box_size, fitted_size
-from model.shape.fit import HeadFit
 from model.shape.raycast import RayCaster, vertex_normals
 from model.shape.reconstruct.result import DepthSurface, Reconstruction
 
@@ -44,13 +43,12 @@ def depth_surface(reconstruction: Reconstruction, view: int = 0) -> DepthSurface
     if not hits.found.any():
         return DepthSurface(np.zeros((0, 3), np.float32), np.zeros((0, 3), int), np.zeros((0, 2)), box)
     face = hits.interpolate(np.maximum(head.masks["face"], head.parts > 0)[:, None], head.triangles)[..., 0] > 0.5
-    height_mm = _in_head(fit, rays * _extended(hits.distance)[..., None])[..., 1]
+    height_mm = fit.to_head(rays * _extended(hits.distance)[..., None])[..., 1]
 
     person = person_map(photo, box, size) > SURELY_PERSON
     kept = person & ~face
-    if view in reconstruction.evidence.shadings:
-        picture = reconstruction.evidence.shadings[view].picture
-        kept &= ~(hits.found & (picture.read(picture.skin, pixels) > 0.5))
+    if fitted.view.face:
+        kept &= ~(hits.found & (skin_mask(photo, fitted.view.face, box, size) > 0.5))
     colours, crown = np.log(photo.linear(box, size) + 0.02), kept & (height_mm > 0)
     like_hair = crown.any() and np.linalg.norm(colours - np.median(colours[crown], axis=0), axis=2) < HAIR_COLOUR_RANGE
     kept = _joined_to(kept & ((height_mm > JAW_MM) | like_hair), crown)
@@ -70,12 +68,8 @@ def depth_surface(reconstruction: Reconstruction, view: int = 0) -> DepthSurface
     distance = np.minimum(inner + np.sqrt(rise) * (outer - inner), hits.distance) - LIFT_MM
     triangles = _grid_triangles(kept, distance)
     used, triangles = np.unique(triangles, return_inverse=True)
-    points = _in_head(fit, rays * distance[..., None]).reshape(-1, 3)
+    points = fit.to_head(rays * distance[..., None]).reshape(-1, 3)
     return DepthSurface(points[used].astype(np.float32), triangles.reshape(-1, 3), pixels.reshape(-1, 2)[used], box)
-
-
-def _in_head(fit: HeadFit, points: np.ndarray) -> np.ndarray:
-    return (points - fit.translation) @ fit.rotation
 
 
 def _extended(distance: np.ndarray) -> np.ndarray:

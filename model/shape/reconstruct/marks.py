@@ -132,6 +132,23 @@ def landmark_misfit(fit: HeadFit, seen: np.ndarray, errors: DetectorErrors) -> f
     )
 
 
+def landmark_error_mm(fit: HeadFit, seen: np.ndarray, errors: DetectorErrors) -> float:
+    """The mean distance of the detected points from where the detector would put them on this head.
+
+    The plain distance would favour the mean face, toward which the detector draws every face.
+    """
+    yaws = np.flatnonzero(yaw_shares(view_angles_deg(fit)[0])).tolist()
+    whitened = zip(yaws, _whitened(fit, linearised(fit, seen), errors), strict=True)
+    misses_mm = np.sum([share * _unwhiten(errors, yaw) @ misses for yaw, (share, _, misses) in whitened], axis=0)
+    return float(np.linalg.norm(misses_mm.reshape(-1, 3)[:, :2], axis=1).mean())
+
+
+@lru_cache(maxsize=len(YAWS_DEG))
+def _unwhiten(errors: DetectorErrors, yaw: int) -> np.ndarray:
+    whiten = errors.whiten[yaw].astype(float)
+    return np.linalg.solve(whiten @ whiten.T, whiten).T
+
+
 def add_landmarks(equations: Equations, view: int, seen: np.ndarray, errors: DetectorErrors) -> None:
     fit = equations.fits[view]
     yaw_deg, linear = abs(view_angles_deg(fit)[0]), linearised(fit, seen)

@@ -1,6 +1,6 @@
 """Analysis by synthesis: every term, relinearised at each step."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +13,11 @@ from model.result import box_size, fitted_size
 from model.shape.fit import HeadFit, fit_landmarks
 from model.shape.head import HeadModel
 from model.shape.raycast import RayCaster
+from model.shape.reconstruct.lips import add_lips
 from model.shape.reconstruct.marks import DetectorErrors, add_landmarks
 from model.shape.reconstruct.matching import Matches, match, skin_pattern, unwrap, view_pairs
 from model.shape.reconstruct.picture import Picture
+from model.shape.reconstruct.profiles import add_profile
 from model.shape.reconstruct.shading import Colouring, Shading
 from model.shape.reconstruct.sighting import steady_landmarks
 from model.shape.reconstruct.silhouette import add_silhouette, edge_colours
@@ -32,6 +34,7 @@ class Observation:
     landmarks: np.ndarray  # (478, 3)
     picture: Picture
     start: HeadFit  # the mean head, roughly posed
+    is_profile: bool = False  # the landmarks are 3DDFA's
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +46,20 @@ class Refined:
     matches: list[Matches]
 
 
-def observe(photo: Photo, face: Face, head: HeadModel) -> Observation:
-    landmarks, box = steady_landmarks(photo, face), face_box(face.landmarks, photo.size)
-    start = replace(fit_landmarks(landmarks, photo.size, head, photo.focal_px), identity=np.zeros(len(head.identity)))
+def observe(photo: Photo, face: Face, head: HeadModel, profile: HeadFit | None = None) -> Observation:
+    landmarks, box = face.landmarks if profile else steady_landmarks(photo, face), face_box(face.landmarks, photo.size)
+    posed = profile or fit_landmarks(landmarks, photo.size, head, photo.focal_px)
+    start = replace(posed, identity=np.zeros(len(head.identity)))
     skin = skin_mask(photo, face, box, fitted_size(box_size(box), MASK_SIDE))
-    return Observation(landmarks, Picture.of(photo, box, skin, start), start)
+    return Observation(landmarks, Picture.of(photo, box, skin, start), start, profile is not None)
+
+
+def _add_marks(equations: Equations, view: int, seen: np.ndarray, errors: DetectorErrors, is_profile: bool) -> None:
+    if is_profile:
+        add_profile(equations, view, seen)
+    else:
+        add_landmarks(equations, view, seen, errors)
+        add_lips(equations, view, seen)
 
 
 def follow_landmarks(
@@ -55,12 +67,13 @@ def follow_landmarks(
     seen: dict[int, np.ndarray],
     beliefs: Beliefs,
     errors: DetectorErrors,
+    profiles: Container[int] = (),
 ) -> list[HeadFit]:
-    """By the landmarks alone."""
+    """By the landmarks alone. Those of the `profiles` are 3DDFA's."""
     for _ in range(LANDMARK_STEPS):
         equations = Equations(fits)
         for view, landmarks in seen.items():
-            add_landmarks(equations, view, landmarks, errors)
+            _add_marks(equations, view, landmarks, errors, view in profiles)
         fits = equations.solve(beliefs)
     return list(fits)
 
@@ -83,7 +96,7 @@ def refine(
         equations = Equations(fits)
         casters = {view: RayCaster(fits[view].vertices(), head.triangles) for view in observations}
         for view, each in observations.items():
-            add_landmarks(equations, view, each.landmarks, errors)
+            _add_marks(equations, view, each.landmarks, errors, each.is_profile)
             add_silhouette(equations, view, each.picture, colours[view], casters[view])
             if shadings and shadings[view].look(fits[view], casters[view]):
                 shadings[view].add_to(equations, view)

@@ -30,7 +30,9 @@ MOST_VIEWS = 3
 
 def relief_map(reconstruction: Reconstruction, model: Model, side: int = 512) -> np.ndarray:
     """(side, side) float32 millimetres along the normal, in UV space. Zero off the face's bare skin."""
-    head, shadings = reconstruction.head, reconstruction.evidence.shadings
+    head, shadings = reconstruction.head, reconstruction.shadings
+    if not shadings:
+        return np.zeros((side, side), np.float32)
     views = sorted(shadings, key=lambda view: -reconstruction.views[view].fit.rotation[2, 2])[:MOST_VIEWS]
     terms = []
     for index in views:

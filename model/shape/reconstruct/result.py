@@ -8,6 +8,7 @@ from model.face.find import Face
 from model.photo import Box, Photo
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel
+from model.shape.methods.estimate import Bust
 from model.shape.reconstruct.shading import Shading
 from model.shape.reconstruct.solver import Beliefs, Equations
 
@@ -28,6 +29,7 @@ class View:
     face: Face | None  # None if the face finder saw none
     pins: tuple[Pin, ...] = ()
     lens: str | None = None  # Views with the same value, such as one video's frames, have one field of view.
+    profile: HeadFit | None = None  # 3DDFA's head, where that gave `face` in the face finder's place
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class FittedView:
     view: View
     fit: HeadFit  # camera, pose and expression, with the identity that all views share
     used: bool  # False without a face or enough pins: the pose is then only something to pin on
-    error_mm: float  # mean miss of the landmarks, or of the pins where there is no face; NaN if not used
+    error_mm: float  # see view_error_mm; where there is no face, the pins' mean miss; NaN if not used
     mean_face_error_mm: float  # the same for the mean face, in its own best pose and expression
     light: np.ndarray  # (9,) see Shading.harmonics; zeros where there is no face
 
@@ -60,16 +62,21 @@ class Reconstruction:
     head: HeadModel
     identity: np.ndarray
     views: tuple[FittedView, ...]
-    evidence: Evidence
+    evidence: Evidence | None  # None for a network's head, which takes no pins
     warnings: tuple[str, ...] = ()
+    bust: Bust | None = None  # PIFuHD's surface, in the first view's camera space
+
+    @property
+    def shadings(self) -> dict[int, Shading]:
+        return self.evidence.shadings if self.evidence else {}
 
     def neutral(self) -> np.ndarray:
         """(V, 3) with no expression."""
-        return self.head.vertices(self.identity)
+        return self.views[0].fit.shape(neutral=True)
 
     def vertices(self, view: int = 0) -> np.ndarray:
         """(V, 3) with a view's expression."""
-        return self.head.vertices(self.identity, self.views[view].fit.expression)
+        return self.views[view].fit.shape()
 
     def landmarks68(self, view: int = 0) -> np.ndarray:
         """(68, 3) on `vertices(view)`."""

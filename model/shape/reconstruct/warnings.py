@@ -18,9 +18,10 @@ CAUSES_OF_ALL = "One may be blurred, or show someone else."
 
 def photo_warnings(views: Sequence[View], refined: Refined, seen: dict[int, np.ndarray]) -> tuple[str, ...]:
     """Names the views whose skin matches no other's, or whose landmarks the shared shape misses."""
-    misfits = {view: landmark_misfit(refined.fits[view], seen[view], detector_errors()) for view in seen}
+    found = [view for view in seen if not views[view].profile]
+    misfits = {view: landmark_misfit(refined.fits[view], seen[view], detector_errors()) for view in found}
     sought, matched = set().union(*refined.pairs), set().union(*(each.views for each in refined.matches))
-    odd = sought - matched if matched else set()
+    odd = sought.intersection(found) - matched if matched else set()
     for view, misfit in misfits.items():
         others = [each for other, each in misfits.items() if other != view]
         if others and misfit > FAR_WORSE * np.median(others):

@@ -13,6 +13,7 @@ from model.face.regions import face_parts
 from model.guess import guess_face
 from model.photo import Box, Photo
 from model.result import box_size, fitted_size
+from model.shape.reconstruct.profiles import landmarks_of
 from model.shape.reconstruct.result import FittedView
 from model.shape.texture.fill import filled, mixed, ramp
 from model.weights import Model
@@ -72,8 +73,4 @@ def delight(fitted: FittedView, model: Model, texture_side: int) -> Delit:
 
 def face_of(fitted: FittedView) -> Face:
     """The face that was found or, in a view that was posed by pins, the fitted head's landmarks."""
-    if fitted.view.face:
-        return fitted.view.face
-    points = fitted.fit.head.landmarks(fitted.fit.vertices())
-    depth_px = (points[:, 2].mean() - points[:, 2]) / fitted.fit.mm_per_px
-    return Face(np.column_stack([fitted.fit.camera.project(points), depth_px]).astype(np.float32))
+    return fitted.view.face or landmarks_of(fitted.fit)

@@ -1,0 +1,66 @@
+"""`reconstruct` as a job that can travel to another process."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from tqdm import tqdm
+
+from app.batch import Refusing
+from app.batch.jobs import ModelChoice
+from app.head_files import write_head
+from model.edit import Edit
+from model.shape.head import HeadModel, load_head_model
+from model.shape.portrait_options import PortraitOptions
+from model.shape.portrait_report import main_figures
+from model.shape.sitting import Sitting
+from model.video import Video, is_video
+
+
+@dataclass(frozen=True)
+class Reconstruct:
+    """Its paths are absolute."""
+
+    model: ModelChoice
+    options: PortraitOptions
+    change: Edit
+    maps: bool
+    obj: bool
+    head_model: Path | None
+    files_checksum: int  # of the head model and the weights, if they are the user's
+
+    def together(self, files: Sequence[Path], folder: Path, refusing: Refusing) -> dict[str, object] | None:
+        """None if every file was refused."""
+        model, taken = self.model.load(), 0
+        with Sitting(model, self.options, _head_model(self.head_model, self.files_checksum)) as sitting:
+            for file in files:
+                with refusing(file):
+                    _add(sitting, file)
+                    taken += 1
+            if not taken:
+                return None
+            portrait = sitting.portrait()
+        skin = portrait.skin.edited(self.change, model)
+        return main_figures(write_head(portrait, skin, folder, self.maps, self.obj))
+
+    def alone(self, file: Path, folder: Path) -> dict[str, object]:
+        figures = self.together([file], folder, nullcontext)
+        assert figures
+        return figures
+
+
+@lru_cache(maxsize=1)
+def _head_model(path: Path | None, _checksum: int) -> HeadModel:
+    return load_head_model(path)
+
+
+def _add(sitting: Sitting, file: Path) -> None:
+    with tqdm(unit="frame", leave=False, disable=None if is_video(file) else True) as bar:
+
+        def advance(video: Video) -> None:
+            bar.total = video.frame_count
+            bar.update()
+
+        sitting.add(file, str(file), advance)

@@ -1,0 +1,60 @@
+"""A network's estimate as a reconstruction, like the fit's."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from model.errors import InputError
+from model.shape.fit import HeadFit
+from model.shape.head import HeadModel, Part
+from model.shape.methods import networks
+from model.shape.methods.estimate import Bust
+from model.shape.methods.points import fit_through
+from model.shape.raycast import RayCaster, normalise, vertex_normals
+from model.shape.reconstruct.build import view_error_mm
+from model.shape.reconstruct.marks import detector_errors, fitted_landmarks
+from model.shape.reconstruct.picture import in_sight
+from model.shape.reconstruct.prior import IMMOVABLE, Prior
+from model.shape.reconstruct.refine import follow_landmarks
+from model.shape.reconstruct.result import FittedView, Reconstruction, View
+from model.shape.reconstruct.sighting import steady_landmarks
+from model.shape.reconstruct.solver import Beliefs
+
+LEAST_FACING = 0.25  # a cosine; nearer the outline, a ray may pass the face and meet the neck
+COVERED_MM = 12  # what lies further than this from the face is hair, glasses or a hand
+FEWEST_VERTICES = 100
+
+
+def reconstruct_by(method: str, view: View, head: HeadModel, weights: str | Path | None = None) -> Reconstruction:
+    if view.face is None:
+        raise InputError("no face was found")
+    estimate = networks.estimate(method, view.photo, view.face, head, weights)
+    fit = estimate.fit if estimate.bust is None else wrapped(estimate.fit, estimate.bust)
+    seen = view.face.landmarks if view.profile else steady_landmarks(view.photo, view.face)
+    heads = replace(fit, offsets=None), replace(fit, offsets=None, identity=np.zeros(len(head.identity)))
+    error_mm, mean_face_error_mm = (view_error_mm(view, _best_posed(view, each, seen), seen) for each in heads)
+    fit = replace(fit, landmarks=fitted_landmarks(fit), error_mm=error_mm)
+    fitted = FittedView(view, fit, True, error_mm, mean_face_error_mm, np.zeros(9))
+    return Reconstruction(fit.head, fit.identity, (fitted,), evidence=None, bust=estimate.bust)
+
+
+def _best_posed(view: View, fit: HeadFit, seen: np.ndarray) -> HeadFit:
+    """The same identity in the pose and expression that suit the landmarks, so that identities compete alone."""
+    beliefs = Beliefs(Prior(fit.identity, IMMOVABLE * np.eye(len(fit.identity))), [view.photo.focal_px is not None])
+    return follow_landmarks([fit], {0: seen}, beliefs, detector_errors(), [0] if view.profile else [])[0]
+
+
+def wrapped(fit: HeadFit, bust: Bust) -> HeadFit:
+    """The head with each vertex of its face moved along the camera's ray, onto the bust."""
+    head, vertices = fit.head, fit.vertices()
+    rays = normalise(vertices)
+    facing = -np.sum(vertex_normals(vertices, head.triangles) * rays, axis=1) > LEAST_FACING
+    shown = (head.masks["face"] > 0.5) & (head.parts == Part.SKIN) & facing
+    shown &= in_sight(RayCaster(vertices, head.triangles), vertices)
+    hits = RayCaster(bust.vertices, bust.triangles).cast(np.zeros(3), rays)
+    if np.count_nonzero(shown & hits.found) < FEWEST_VERTICES:
+        raise InputError("the network found no surface where the face is")
+    gaps = hits.distance - np.linalg.norm(vertices, axis=1)
+    known = shown & (abs(gaps - np.median(gaps[shown & hits.found])) < COVERED_MM)
+    return fit_through(hits.interpolate(bust.vertices, bust.triangles), known, fit.camera, head)

@@ -1,0 +1,31 @@
+"""A lone photo says little about depth, so the networks are asked too. Several photos check each other instead."""
+
+from dataclasses import replace
+
+from model.shape.fit import HeadFit
+from model.shape.methods import networks
+from model.shape.raycast import RayCaster
+from model.shape.reconstruct.normals import add_normals, encoded_normals
+from model.shape.reconstruct.perceptual import add_perceptual
+from model.shape.reconstruct.refine import Refined
+from model.shape.reconstruct.repeatable import measured_repeatability, repeatable_prior
+from model.shape.reconstruct.result import View
+from model.shape.reconstruct.solver import Beliefs, Equations
+from model.weights import Model
+
+
+def finish_alone(
+    view: View, refined: Refined, beliefs: Beliefs, model: Model
+) -> tuple[list[HeadFit], Equations, Beliefs]:
+    """The last step for the one view that has a face, with the evidence and the beliefs that gave it."""
+    assert view.face
+    [(index, shading)] = refined.shadings.items()
+    equations, fit, picture = refined.evidence.moved_to(refined.fits), refined.fits[index], shading.picture
+    caster = RayCaster(fit.vertices(), fit.head.triangles)
+    if (normals := encoded_normals(view.photo, view.face, picture, model)) is not None:
+        add_normals(equations, index, picture, normals, caster)
+    if networks.suit(fit.head):
+        add_perceptual(equations, index, picture, shading.lamps, caster, networks.trunk_features)
+    if learnt := measured_repeatability(fit.head):
+        beliefs = replace(beliefs, identity=repeatable_prior(equations, beliefs, index, shading.unevenness, learnt))
+    return equations.solve(beliefs), equations, beliefs

@@ -1,0 +1,50 @@
+"""Profiles, in which the face finder fails or errs by tens of degrees: 3DDFA's head stands in for its landmarks."""
+
+import numpy as np
+
+from model.face.find import Face
+from model.photo import Photo
+from model.shape.fit import HeadFit, first_guess
+from model.shape.head import LANDMARKS_68, HeadModel
+from model.shape.methods import networks
+from model.shape.reconstruct.marks import mark_points, view_angles_deg
+from model.shape.reconstruct.solver import ZOOM, Equations
+
+ASKED_FROM_DEG = 35  # by the face finder, which reads a profile as less turned than it is
+PROFILE_FROM_DEG = 62
+SPREAD_MM, DEPTH_SPREAD_MM = 5.0, 15.0
+
+
+def find_profile(photo: Photo, face: Face | None, head: HeadModel) -> HeadFit | None:
+    """3DDFA's head, if the photo shows a profile or a face that the face finder missed."""
+    if not networks.suit(head):
+        return None
+    if face is None:
+        return networks.search(photo, head)
+    if abs(view_angles_deg(first_guess(face.landmarks[:, :2], photo.size, head, photo.focal_px))[0]) < ASKED_FROM_DEG:
+        return None
+    fit = networks.estimate("3ddfa", photo, face, head).fit
+    return fit if abs(view_angles_deg(fit)[0]) > PROFILE_FROM_DEG else None
+
+
+def landmarks_of(fit: HeadFit) -> Face:
+    """What a faultless face finder would say of this head."""
+    points = fit.head.landmarks(fit.vertices())
+    depth_px = (points[:, 2].mean() - points[:, 2]) / fit.mm_per_px
+    return Face(np.column_stack([fit.camera.project(points), depth_px]).astype(np.float32))
+
+
+def add_profile(equations: Equations, view: int, seen: np.ndarray) -> None:
+    """Holds the head loosely to (478, 3) `landmarks_of`, and leaves its shape to the outline and the shading."""
+    fit = equations.fits[view]
+    marks = mark_points(fit.head)[np.array(LANDMARKS_68)]
+    pixels, slopes = marks.projected(fit)
+    weight = fit.mm_per_px / SPREAD_MM
+    equations.add(view, slopes * weight, (seen[LANDMARKS_68, :2] - pixels) * weight)
+    points = marks.in_camera(fit)
+    by_depth = marks.derivatives(fit, points, np.tile([[0, 0, -1.0]], (len(points), 1, 1)))[:, 0]
+    by_depth[:, len(fit.identity) + ZOOM] = 0
+    misses = seen[LANDMARKS_68, 2] * fit.mm_per_px + points[:, 2]
+    equations.add(
+        view, (by_depth - by_depth.mean(axis=0)) / DEPTH_SPREAD_MM, (misses - misses.mean()) / DEPTH_SPREAD_MM
+    )
