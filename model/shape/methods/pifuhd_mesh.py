@@ -1,0 +1,69 @@
+"""The surface of an implicit function, by marching cubes on a grid that is evaluated from coarse to fine."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from skimage.measure import marching_cubes
+
+from model.errors import InputError
+
+Field = Callable[[np.ndarray], np.ndarray]  # from (N, 3) points to (N,) logits, above 0 inside
+
+HALVINGS = 2
+DOUBTFUL_LOGIT = 1.5  # a point this near to even odds is looked at, even if its neighbours agree
+
+
+def graded_axis(span: tuple[float, float], dense: tuple[float, float], steps: tuple[float, float]) -> np.ndarray:
+    """Places across `span` that can be halved HALVINGS times: about steps[0] apart within `dense`, else steps[1]."""
+    knots = np.array([span[0], *np.clip(dense, *span), span[1]])
+    counts = np.cumsum([0, *(np.diff(knots) / (steps[1], steps[0], steps[1]))])
+    cells = int(np.ceil(counts[-1] / 2**HALVINGS)) * 2**HALVINGS
+    return np.interp(np.linspace(0, counts[-1], cells + 1), counts, knots).astype(np.float32)
+
+
+def _doubled(values: np.ndarray) -> np.ndarray:
+    """A grid with the mean of each two neighbours put between them."""
+    for axis in range(values.ndim):
+        given = np.moveaxis(values, axis, 0)
+        longer = np.empty((2 * len(given) - 1, *given.shape[1:]), np.float32)
+        longer[::2], longer[1::2] = given, (given[:-1] + given[1:]) / 2
+        values = np.moveaxis(longer, 0, axis)
+    return np.ascontiguousarray(values)
+
+
+def evaluate(field: Field, axes: Sequence[np.ndarray]) -> np.ndarray:
+    """The field on the grid of three graded axes: exact near its surface, and interpolated elsewhere."""
+
+    def at(chosen: np.ndarray, stride: int) -> np.ndarray:
+        return field(
+            np.column_stack([axis[stride * index] for axis, index in zip(axes, chosen.nonzero(), strict=True)])
+        )
+
+    shape = [len(axis[:: 2**HALVINGS]) for axis in axes]
+    values = at(np.ones(shape, bool), 2**HALVINGS).reshape(shape)
+    for halving in reversed(range(HALVINGS)):
+        inside_share, values = _doubled((values > 0).astype(np.float32)), _doubled(values)
+        unsure = ((inside_share > 0) & (inside_share < 1)) | (np.abs(values) < DOUBTFUL_LOGIT)
+        values[unsure] = at(unsure, 2**halving)
+    return values
+
+
+def surface_of(field: Field, axes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices and anticlockwise triangles of the field's largest surface, closed where it leaves the grid."""
+    values = evaluate(field, axes)
+    if not (values > 0).any():
+        raise InputError("the network found no head in the photo")
+    # The field is outside just past the grid's ends, and `interp` brings that lid back onto them.
+    closed = np.pad(values, 1, constant_values=-DOUBTFUL_LOGIT)
+    places, triangles, _, _ = marching_cubes(closed, 0.0, gradient_direction="ascent")
+    vertices = [np.interp(place - 1, np.arange(len(axis)), axis) for axis, place in zip(axes, places.T, strict=True)]
+    return _largest_piece(np.column_stack(vertices), triangles)
+
+
+def _largest_piece(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    edges = triangles[:, :2].ravel(), triangles[:, 1:].ravel()
+    _, pieces = connected_components(coo_array((np.ones(len(edges[0])), edges), (len(vertices),) * 2), directed=False)
+    kept = pieces == np.bincount(pieces).argmax()
+    return vertices[kept], (np.cumsum(kept) - 1)[triangles[kept[triangles[:, 0]]]]
