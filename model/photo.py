@@ -7,7 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from model.image_files import PHOTO_SUFFIXES, has_second_view, read_pixels, write_pixels
+from model.image_files import PHOTO_SUFFIXES, has_second_view, read_pixels
+from model.image_output import write_pixels
 from model.srgb import to_8_bits, to_linear, to_srgb
 
 __all__ = ["PHOTO_SUFFIXES", "Box", "Photo", "Size", "load_photo", "load_views", "to_linear", "to_srgb"]

@@ -5,15 +5,16 @@ import zipfile
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 
 from model.errors import InputError
 from model.files import replacing
+from model.image_output import write_image
 from model.photo import Photo
 from model.pictures import overview
 from model.report import RESULT_FORMAT, scene_of
 from model.result import MAPS, Decomposition
+from model.tiles import on_every_core
 
 Export = Literal["png16", "tiff"]
 WHITE_16 = 65535
@@ -36,24 +37,21 @@ def save_result(
 
 def _export(result: Decomposition, folder: Path, export: Export) -> None:
     """Linear maps: as floats in TIFF, or in 16-bit PNG with the value of white in scales.json."""
-    scales = {}
-    for name in MAPS:
+
+    def write(name: str) -> float:
         values = getattr(result, name).astype(np.float32)
         if export == "tiff":
             write_image(values, folder / f"{name}.tiff")
-        else:
-            scales[name] = max(1.0, float(np.ceil(values.max())))
-            write_image(np.rint(values * (WHITE_16 / scales[name])).astype(np.uint16), folder / f"{name}.png")
-    if scales:
-        _write_json(scales, folder / "scales.json")
+            return 1.0
+        white = max(1.0, float(np.ceil(values.max())))
+        values *= WHITE_16 / white
+        write_image(np.rint(values, out=values).astype(np.uint16), folder / f"{name}.png")
+        return white
 
-
-def write_image(values: np.ndarray, path: Path) -> None:
-    # Left to itself, OpenCV stores float colour in a lossy encoding.
-    options = [cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_ADOBE_DEFLATE] * (path.suffix == ".tiff")
-    _, encoded = cv2.imencode(path.suffix, values[..., ::-1] if values.ndim == 3 else values, options)
-    with replacing(path) as scratch:
-        scratch.write_bytes(encoded.tobytes())
+    largest_first = MAPS[::-1]
+    scales = dict(zip(largest_first, on_every_core(write, largest_first), strict=True))
+    if export == "png16":
+        _write_json({name: scales[name] for name in MAPS}, folder / "scales.json")
 
 
 def _write_json(content: object, path: Path) -> None:

@@ -1,7 +1,8 @@
 """Work on large maps a few rows at a time, so that memory stays flat and the cache stays warm."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -10,21 +11,27 @@ from model.photo import Size
 
 THREADS_FROM_PIXELS = 100_000
 
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def on_every_core(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """`work` of each item, on as many threads as OpenCV has: one for each core, unless it has been limited."""
+    threads = min(len(items), cv2.getNumThreads())
+    if threads <= 1:
+        return list(map(work, items))
+    # A pool per call: a shared one would queue a slider's preview behind somebody's large photo.
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
 
 def for_each_tile(work: Callable[[slice], None], size: Size, tile_pixels: int) -> None:
-    """Call `work` with each band of rows, on as many threads as OpenCV has: one for each core, unless limited."""
+    """Call `work` with each band of rows."""
     width, height = size
     step = max(1, tile_pixels // width)
     tiles = [slice(top, min(top + step, height)) for top in range(0, height, step)]
-    workers = min(len(tiles), max(1, cv2.getNumThreads())) if width * height >= THREADS_FROM_PIXELS else 1
-
-    def share(worker: int) -> None:
-        for rows in tiles[worker::workers]:
-            work(rows)
-
-    # A pool per call: a shared one would queue a slider's preview behind somebody's large photo.
-    with ThreadPoolExecutor(workers) as pool:
-        list(pool.map(share, range(workers)))
+    shares = min(len(tiles), max(1, cv2.getNumThreads())) if width * height >= THREADS_FROM_PIXELS else 1
+    on_every_core(lambda first: list(map(work, tiles[first::shares])), range(shares))
 
 
 def stretched_rows(planes: np.ndarray, size: Size, rows: slice) -> np.ndarray:
@@ -34,7 +41,8 @@ def stretched_rows(planes: np.ndarray, size: Size, rows: slice) -> np.ndarray:
         return planes[:, rows]
     place = ((np.arange(rows.start, rows.stop, dtype=np.float32) + 0.5) * (short / height) - 0.5).clip(0, short - 1)
     above = place.astype(int)
-    upper, lower = planes[:, above], planes[:, np.minimum(above + 1, short - 1)]
+    needed = planes[:, above[0] : above[-1] + 2].astype(np.float32, copy=False)
+    upper, lower = needed[:, above - above[0]], needed[:, np.minimum(above + 1, short - 1) - above[0]]
     blended = upper + (place - np.floor(place))[:, None] * (lower - upper)
     return cv2.resize(blended.reshape(-1, narrow), (width, count * len(place))).reshape(count, -1, width)
 

@@ -78,7 +78,7 @@ def edit(
     """Change a face's pigments, gloss or light."""
     from model import edit
     from model.decompose import Options, decompose
-    from model.image_files import check_output_name
+    from model.image_output import check_output_name
     from model.photo import load_photo
     from model.weights import load_model
 
