@@ -67,17 +67,23 @@ def edit(photo: Photo, result: Decomposition, change: Edit, model: Model) -> Pho
     inside = pixels[y0:y1, x0:x1]
 
     def edit_tile(rows: slice) -> None:
-        *maps, weight = (stretched_rows(getattr(result, name)[None], size, rows) for name in (*SKIN_MAPS, "mask"))
+        weight = stretched_rows(result.mask[None], size, rows)
         if region is not None:
             weight = weight * stretched_rows(region[None], size, rows)
+        (touched,) = weight.any((0, 1)).nonzero()
+        if not len(touched):
+            return
+        columns = slice(touched[0], touched[-1] + 1)
+        maps = [stretched_rows(getattr(result, name)[None], size, rows)[..., columns] for name in SKIN_MAPS]
+        tile = inside[rows, columns]
         edited = model.run(
             "recolour",
-            observed=as_pixels(to_linear(inside[rows])),
+            observed=as_pixels(to_linear(tile)),
             maps=np.concatenate(maps, dtype=np.float16).reshape(1, len(maps), -1),
-            weight=weight.astype(np.float16, copy=False).reshape(1, 1, -1),
+            weight=weight[..., columns].astype(np.float16).reshape(1, 1, -1),
             **constant,
         )["edited"]
-        inside[rows] = to_srgb(cv2.merge(list(edited.reshape(3, -1, size[0]))), pixels.dtype)
+        tile[:] = to_srgb(cv2.merge(list(edited.reshape(3, *tile.shape[:2]))), pixels.dtype)
 
     for_each_tile(edit_tile, size, model.tile_pixels)
     return Photo(pixels if change.light_k is None else _tinted(pixels, after["light_colour"][0]))
