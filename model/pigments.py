@@ -60,13 +60,11 @@ def _fit(readings: np.ndarray, misfit: Callable[[Tensor, Tensor], Tensor]) -> Pi
     mean = torch.tensor(constants()["people_mean"])
     whiten = torch.linalg.cholesky(torch.tensor(constants()["people_covariance"]).inverse())
 
-    def most_probable(measured: Tensor) -> Tensor:
-        def residuals(free: Tensor) -> Tensor:
-            return torch.cat([misfit(_spectrum(free), measured), (free - mean) @ whiten], -1)
+    def residuals(free: Tensor, measured: Tensor) -> Tensor:
+        return torch.cat([misfit(_spectrum(free), measured), (free - mean) @ whiten], -1)
 
-        return least_squares(residuals, mean.expand(len(measured), -1))
-
-    free = torch.cat([most_probable(rows) for rows in torch.tensor(readings, dtype=torch.float64).split(ROWS_AT_ONCE)])
+    parts = torch.tensor(readings, dtype=torch.float64).split(ROWS_AT_ONCE)
+    free = torch.cat([least_squares(residuals, mean.expand(len(part), -1), data=part) for part in parts])
     melanin, haemoglobin = _pigments(free)
     spectrum = _spectrum(free)
     lab = reflectance_to_lab(spectrum).numpy()
