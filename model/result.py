@@ -67,7 +67,12 @@ def box_size(box: Box) -> Size:
     return box[2] - box[0], box[3] - box[1]
 
 
-def fitted_size(size: Size, side: int) -> Size:
-    """`size`, shrunk if need be so that its longer side is `side`."""
-    scale = min(1, side / max(size))
+def scaled_size(size: Size, side: int) -> Size:
+    """`size`, scaled so that its longer side is `side`."""
+    scale = side / max(size)
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def fitted_size(size: Size, side: int) -> Size:
+    """Like `scaled_size`, but never larger than `size`."""
+    return scaled_size(size, min(side, max(size)))

@@ -26,6 +26,7 @@ from model.face.networks import INPUT_PX, run_person
 from model.face.regions import both_sides, silhouette
 from model.face.window import brightened
 from model.photo import Box, Photo, Size
+from model.result import box_size, fitted_size, scaled_size
 
 WORK_PX = 192
 DETAIL_PX = 768  # eyes, brows and mouth are cut out at up to this size
@@ -72,17 +73,12 @@ ZONES = {
 
 def skin_mask(photo: Photo, face: Face, box: Box, size: Size) -> np.ndarray:
     """(h, w) float32, 0 to 1: face, lips, ears and neck, without eyes, brows, teeth, hair, clothes or objects."""
-    work = _fitted((box[2] - box[0], box[3] - box[1]), WORK_PX)
+    work = scaled_size(box_size(box), WORK_PX)
     odds = _skin_odds(photo, Canvas(face, box, work), box)
-    canvas = Canvas(face, box, _fitted(size, min(max(size), DETAIL_PX)))
+    canvas = Canvas(face, box, fitted_size(size, DETAIL_PX))
     mask = 0.5 + cv2.resize(odds, canvas.shape[::-1], interpolation=cv2.INTER_LINEAR)
     features = cv2.GaussianBlur(_features(canvas).astype(np.float32), (0, 0), 0.06 * canvas.px_per_cm)
     return cv2.resize(mask.clip(0, 1) * (1 - features).clip(0, 1), size, interpolation=cv2.INTER_LINEAR)
-
-
-def _fitted(size: Size, long_side: int) -> Size:
-    width, height = (max(1, round(side * long_side / max(size))) for side in size)
-    return width, height
 
 
 def _features(canvas: Canvas) -> np.ndarray:
