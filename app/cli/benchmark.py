@@ -121,18 +121,20 @@ def shape(
         Path | None, typer.Argument(help="The reference heads.", exists=True, file_okay=False)
     ] = None,
     photos: Annotated[list[Path] | None, typer.Option(help="A labelled folder. May be repeated.", exists=True)] = None,
+    people: Annotated[Path | None, typer.Option(help="For likeness: labelled as the London Set.", exists=True)] = None,
     heads: Annotated[int, typer.Option(min=1, help="Reference heads to draw, beside the real scan.")] = 6,
+    looks: Annotated[int, typer.Option(min=1, help="Tones and lights in which each head is rendered.")] = 2,
     model_name: ModelOption = None,
     out: Out = OUT,
 ) -> None:
-    """The time of `reconstruct`, its errors beside the mean face's, and how much real people's meshes differ."""
+    """Every method of `reconstruct` beside the mean face, the fit's times, and how much real people's meshes differ."""
     from model.weights import load_model
-    from training.benchmark import shape
+    from training.benchmark import shape, shape_methods
 
     model = load_model(model_name)
     _report(shape.run_speed(model), out / "shape-speed.csv")
     if references:
-        _report(shape.run(references, model, heads), out / "shape.csv")
+        _report(shape_methods.run(references, people, model_name, heads, looks), out / "shape.csv")
     for folder in photos or ():
         _report(shape.run_photos(folder, model), out / f"shape-{folder.resolve().name}.csv")
 

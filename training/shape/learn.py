@@ -40,7 +40,7 @@ COLUMNS = {"file", "expression", "view", "ethnicity"}
 
 def learn(renders: Path, photos: Path, head: HeadModel, out: Path) -> None:
     """`photos` has a labels.csv like the London Set's: each person from the front and both sides, neutral."""
-    people, paths = _people_in(photos), sample_paths(renders)[::EVERY_NTH_RENDER]
+    people, paths = people_in(photos, tested=False), sample_paths(renders)[::EVERY_NTH_RENDER]
     if len(paths) < FEWEST_RENDERS:
         raise InputError(f"{renders} must hold at least {FEWEST_RENDERS * EVERY_NTH_RENDER} samples from `synth`")
     first, measured = first_colouring(head), []
@@ -103,12 +103,12 @@ def _both_ways(sightings: list[Sighting]) -> list[tuple[np.ndarray, ...]]:
     return [measure(each) for sighting in sightings for each in (sighting, sighting.mirrored())]
 
 
-def _people_in(folder: Path) -> list[list[dict[str, str]]]:
-    """Each training person's rows, one for each expression and view but the profiles."""
+def people_in(folder: Path, tested: bool) -> list[list[dict[str, str]]]:
+    """Each test person's or each training person's rows, one for each expression and view but the profiles."""
     persons = {photo.path: photo.person for photo in photos_in(folder)}
     people: dict[str, dict[tuple[str, str], dict[str, str]]] = defaultdict(dict)
     for row in labels_in(folder, COLUMNS):
-        if not is_test(person := persons[folder / row["file"]]) and "profile" not in row["view"]:
+        if is_test(person := persons[folder / row["file"]]) == tested and "profile" not in row["view"]:
             people[person].setdefault((row["expression"], row["view"]), row)
     return [[rows[key] for key in sorted(rows)] for rows in people.values()]
 

@@ -1,0 +1,163 @@
+"""One table of every way to a face's shape: its error, its likeness to real people, its time and its memory."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import trimesh
+from tqdm import tqdm
+
+from model.errors import InputError
+from model.face.mesh import MESH_POINTS
+from model.photo import Photo, load_photo
+from model.shape.head import load_head_model
+from model.shape.portrait_options import FIT
+from model.shape.raycast import RayCaster
+from model.weights import Model, load_model
+from training.benchmark.heads import ALIGNMENT_ROUNDS, ICT_FILE, MID_NOSE, SCAN_FILE, write_ict_heads
+from training.benchmark.memory import peak_gib
+from training.benchmark.shape import SIDE_PX, median_seconds
+from training.benchmark.surfaces import (
+    MEAN,
+    METHODS,
+    PEOPLES_MEAN,
+    PERSONAL,
+    THREE,
+    Surface,
+    afresh,
+    from_photos,
+    sighted,
+    surface_by,
+)
+from training.heads.register import nearest_on
+from training.heads.scans import similarity
+from training.shape.learn import people_in
+from training.synth.figure import Figure
+from training.synth.generate import Recipe, turned_views
+from training.synth.scanned import scanned_figure
+
+POSES_DEG = {"front": 0, "40°": -40, "80°": 80}
+OTHER_SIDE_DEG = 40
+FACE_RADIUS_MM, NEAR_RADIUS_MM, ERROR_POINTS = 75, 110, 600
+DARKER_BELOW_ITA = 10
+ERROR_COLUMNS = (*POSES_DEG, "light to tan", "brown and dark", "real scan")
+GALLERY = ("neutral", "front")
+PROBES = {"smiling": [("smiling", "front")], "turned": [("neutral", "left_3quarter"), ("neutral", "right_3quarter")]}
+
+Figures = dict[str, dict[str, float]]  # by method, then by column
+
+
+def run(
+    references: Path, people: Path | None, model_name: str | None, heads: int, looks: int
+) -> list[dict[str, object]]:
+    model = load_model(model_name)
+    parts = [errors_mm(references, model, heads, looks), likeness(people, model) if people else {}, costs(model_name)]
+    return [
+        {"method": method} | {column: value for part in parts for column, value in part.get(method, {}).items()}
+        for method in (*METHODS, THREE)
+    ]
+
+
+def errors_mm(references: Path, model: Model, heads: int, looks: int) -> Figures:
+    """Each head is rendered in `looks` tones and lights. Where a method finds no face, the mean face stands in."""
+    for name in (ICT_FILE, SCAN_FILE):
+        if not (references / name).is_file():
+            raise InputError(f"{references} lacks the reference head {name}")
+    errors = defaultdict(list)
+    with TemporaryDirectory() as folder:
+        paths = [*write_ict_heads(references / ICT_FILE, Path(folder), heads), references / SCAN_FILE]
+        for seed, path in enumerate(tqdm(paths, "Heads", disable=None)):
+            for method, pose, tone, error in _trials(path, seed, looks, model):
+                for column in ["real scan"] if seed == heads else [pose, tone]:
+                    if pose != "80°" or column == pose:
+                        errors[method, column].append(error)
+    return {
+        method: {name: round(float(np.mean(errors[method, name])), 2) for name in ERROR_COLUMNS if errors[method, name]}
+        for method in (*METHODS, THREE)
+    }
+
+
+def _trials(path: Path, seed: int, looks: int, model: Model) -> Iterator[tuple[str, str, str, float]]:
+    figure = scanned_figure(path, load_head_model())
+    error, fixed = error_from(figure), {}
+    for look in range(looks):
+        samples = list(turned_views(Recipe(SIDE_PX, seed, scan=figure), look, (*POSES_DEG.values(), OTHER_SIDE_DEG)))
+        views = [sighted(Photo(sample.photo)) for sample in samples]
+        tone = "brown and dark" if samples[0].ita < DARKER_BELOW_ITA else "light to tan"
+        jobs = [(name, name, pose, [view]) for name in METHODS for pose, view in zip(POSES_DEG, views, strict=False)]
+        for name, method, pose, given in [*jobs, (THREE, FIT, "front", [views[0], views[1], views[-1]])]:
+            surface = None if name in fixed else surface_by(method, given, model)
+            error_mm = error(surface) if surface else fixed[name if name in fixed else MEAN]
+            if name in (MEAN, PEOPLES_MEAN):
+                fixed[name] = error_mm
+            yield name, pose, tone, error_mm
+
+
+def error_from(figure: Figure) -> Callable[[Surface], float]:
+    """The mean distance from the part of a reference face that shows from the front, after alignment with scale."""
+    mesh = trimesh.Trimesh(figure.mesh.vertices, figure.mesh.triangles, process=False)
+    centres, nose = mesh.triangles_center, figure.landmarks[MID_NOSE]
+    shown = ~RayCaster(mesh.vertices, mesh.faces).occluded(centres + 0.1 * mesh.face_normals, np.eye(3)[2])
+    near = np.linalg.norm(centres - nose, axis=1) < FACE_RADIUS_MM
+    points = trimesh.sample.sample_surface(mesh, ERROR_POINTS, mesh.area_faces * near * shown, seed=0)[0]
+
+    def error(surface: Surface) -> float:
+        placing = similarity(surface.landmarks, figure.landmarks[:MESH_POINTS])
+        vertices = trimesh.transform_points(surface.vertices, placing)
+        triangles = surface.triangles[np.linalg.norm(vertices - nose, axis=1)[surface.triangles[:, 0]] < NEAR_RADIUS_MM]
+        for _ in range(ALIGNMENT_ROUNDS):
+            nearest = nearest_on(vertices, triangles, points).interpolate(vertices, triangles)
+            vertices = trimesh.transform_points(vertices, similarity(nearest, points))
+        return float(nearest_on(vertices, triangles, points).distance.mean())
+
+    return error
+
+
+def likeness(folder: Path, model: Model) -> Figures:
+    """The share of test people's photos whose neutral mesh is nearer their own frontal one than anyone else's."""
+    meshes: dict[tuple[str, tuple[str, str]], dict[int, np.ndarray]] = defaultdict(dict)
+    people = people_in(folder, tested=True)
+    for person, rows in enumerate(tqdm(people, "People", disable=None)):
+        for row in rows:
+            if (kind := (row["expression"], row["view"])) in [GALLERY, *chain(*PROBES.values())]:
+                views = [sighted(load_photo(folder / row["file"]))]
+                for method in PERSONAL:
+                    if surface := surface_by(method, views, model):
+                        meshes[method, kind][person] = surface.neutral
+    if not meshes:
+        raise InputError(f"{folder} has no test people with a neutral photo from the front")
+
+    def share(method: str, kinds: list[tuple[str, str]]) -> float:
+        counts = [matched(meshes[method, GALLERY], meshes[method, kind]) for kind in kinds]
+        return round(float(np.mean(counts)) / len(people), 2)
+
+    return {name: {f"likeness, {key}": share(name, kinds) for key, kinds in PROBES.items()} for name in PERSONAL}
+
+
+def matched(gallery: dict[int, np.ndarray], probes: dict[int, np.ndarray]) -> int:
+    """How many probes lie nearest their own person's mesh, after alignment with scale."""
+
+    def apart(probe: np.ndarray, person: int) -> float:
+        known = gallery[person]
+        misses = trimesh.transform_points(probe, similarity(probe, known)) - known
+        return float(np.linalg.norm(misses) / np.linalg.norm(known - known.mean(axis=0)))
+
+    return sum(min(gallery, key=partial(apart, probe), default=None) == person for person, probe in probes.items())
+
+
+def costs(model_name: str | None) -> Figures:
+    """From decoded photos to the surface, with the search for the face: warm, and in a process of its own."""
+    photos = [Photo(sample.photo) for sample in turned_views(Recipe(2 * SIDE_PX), 0, (0, -40, 40))]
+    jobs = {name: (name, photos[:1]) for name in PERSONAL} | {THREE: (FIT, photos)}
+    model = load_model(model_name, "cpu")
+    return {
+        name: {
+            "seconds": median_seconds(partial(from_photos, *job, model)),
+            "GiB": round(peak_gib(partial(afresh, *job, model_name)), 2),
+        }
+        for name, job in jobs.items()
+    }

@@ -1,0 +1,71 @@
+"""Every way to a face's surface that is compared. Imports no PyTorch, which would count in their memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from model.errors import InputError
+from model.face.find import find_faces
+from model.face.mesh import MESH_POINTS, canonical_mesh
+from model.photo import Photo
+from model.shape.fit import fit_landmarks
+from model.shape.head import load_head_model
+from model.shape.portrait_options import FIT, TITLES, PortraitOptions
+from model.shape.reconstruct.prior import identity_prior
+from model.shape.reconstruct.result import View
+from model.shape.sitting import reconstruct_with, view_of
+from model.weights import Model, load_model
+from training.heads.register import outer_triangles
+
+MEAN, PEOPLES_MEAN, MEDIAPIPE, EOS = "mean face", "real people's mean face", "MediaPipe's mesh", "landmarks alone"
+THREE = "fit, three photos"
+PERSONAL = (MEDIAPIPE, EOS, *(name for name in TITLES if name != FIT), FIT)
+METHODS = (MEAN, PEOPLES_MEAN, *PERSONAL)
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    vertices: np.ndarray
+    triangles: np.ndarray
+    landmarks: np.ndarray  # (468, 3)
+    neutral: np.ndarray  # vertices without expression, in an order that is the same for everyone
+
+
+def surface_by(method: str, views: Sequence[View], model: Model) -> Surface | None:
+    """None if the method finds no face."""
+    head, view = load_head_model(), views[0]
+    if method in (MEAN, PEOPLES_MEAN):
+        shape = neutral = head.vertices(None if method == MEAN else identity_prior(head).mean)
+    elif view.face is None:
+        return None
+    elif method in (MEDIAPIPE, EOS):
+        if not (faces := find_faces(view.photo) if view.profile else [view.face]):
+            return None
+        if method == MEDIAPIPE:
+            points = faces[0].landmarks[:MESH_POINTS] * (1, -1, -1)
+            return Surface(points, canonical_mesh().triangles, points, points)
+        fit = fit_landmarks(faces[0].landmarks, view.photo.size, head, view.photo.focal_px)
+        shape, neutral = fit.shape(), fit.shape(neutral=True)
+    else:
+        try:
+            result = reconstruct_with(PortraitOptions(method), views, model, head)
+        except InputError:
+            return None
+        shape, neutral = result.vertices(), result.neutral()
+        if bust := result.bust:
+            vertices = result.views[0].fit.to_head(bust.vertices)
+            return Surface(vertices, bust.triangles, head.landmarks(shape)[:MESH_POINTS], neutral)
+    return Surface(shape, outer_triangles(head), head.landmarks(shape)[:MESH_POINTS], neutral)
+
+
+def sighted(photo: Photo) -> View:
+    return view_of(photo, "photo", next(iter(find_faces(photo)), None), load_head_model())
+
+
+def from_photos(method: str, photos: list[Photo], model: Model) -> None:
+    surface_by(method, [sighted(photo) for photo in photos], model)
+
+
+def afresh(method: str, photos: list[Photo], model_name: str | None) -> None:
+    from_photos(method, photos, load_model(model_name, "cpu"))
