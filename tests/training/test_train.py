@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -155,3 +156,16 @@ def test_a_views_labels_stay_on_their_pixels(tmp_path):
     np.testing.assert_allclose(seen["copy"], seen["crop"], atol=0.012)
     rightward = seen["crop"][:, 0, 0, -1] > seen["crop"][:, 0, 0, 0]
     assert torch.equal(seen["normals"][:, 0, 0, 0] > 0, rightward) and 0 < rightward.sum() < 8
+
+
+def test_a_checkpoint_of_the_first_release_resumes(run, without_export):
+    (run.out / "training").mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("checkpoint_format_1.pt"), run.out / "training/checkpoint.pt")
+    train(run)
+    with (run.out / "training/curves.csv").open() as file:
+        assert [row["step"] for row in csv.DictReader(file)] == ["3", "6"]
+
+
+def test_a_model_of_another_kind_is_refused_as_a_start(run):
+    with pytest.raises(InputError, match="too little in common"):
+        first_network(replace(run, start_from=DEFAULT_MODEL))
