@@ -54,8 +54,3 @@ def light_colour(illuminant: Tensor, sensitivity: Tensor) -> Tensor:
     """(B, 3) linear sRGB of white under a light, with the white balance left at D65."""
     d65 = constant("d65", illuminant)
     return (rgb_weights(d65, sensitivity) @ (illuminant / d65)[..., None])[..., 0]
-
-
-def linear_to_srgb(linear: Tensor) -> Tensor:
-    """The sRGB curve (IEC 61966-2-1), with the straight segment near black that eq. 7 omits."""
-    return torch.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear.clamp(min=0.0031308) ** (1 / 2.4) - 0.055)

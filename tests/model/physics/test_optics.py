@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from model.physics.camera import light_colour, linear_to_srgb, rgb_weights, sensitivity
+from model.physics.camera import light_colour, rgb_weights, sensitivity
 from model.physics.colour import reflectance_to_lab
 from model.physics.constants import CAMERA_COMPONENTS, LIGHT_NAMES, WAVELENGTH_NM
 from model.physics.light import daylight, illuminant
@@ -61,8 +61,3 @@ def test_low_temperatures_look_warm_and_d65_neutral():
     red, green, blue = light_colour(daylight(kelvin(4000)), sensitivity(MEAN_CAMERA))[0]
     assert red > green > blue
     np.testing.assert_allclose(light_colour(daylight(kelvin(6504)), sensitivity(MEAN_CAMERA)), 1, atol=2e-3)
-
-
-def test_srgb_encoding_matches_colour_science():
-    linear = torch.tensor([0.0, 0.002, 0.18, 1.0], dtype=torch.float64)
-    np.testing.assert_allclose(linear_to_srgb(linear), colour.models.eotf_inverse_sRGB(linear.numpy()), atol=1e-9)
