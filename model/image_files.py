@@ -25,26 +25,28 @@ PHOTO_SUFFIXES = RAW_SUFFIXES | frozenset(
 STRIP_ROWS = 256
 
 DAMAGED = "the image is cut off or damaged: copy or export it again"
-TOO_MANY_PIXELS = f"the image has more than {MAX_PIXELS // 10**6} megapixels: scale it down"
+TOO_MANY_PIXELS = "the image has more than {:g} megapixels: scale it down"
 
 pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")  # huge and damaged files are refused below
 
 
-def read_pixels(path: Path, second_view: bool = False) -> tuple[np.ndarray, float | None]:
+def read_pixels(path: Path, max_pixels: int, second_view: bool = False) -> tuple[np.ndarray, float | None]:
     """(H, W, 3) upright sRGB, uint8 or uint16, and the focal length in pixels if the file gives it."""
     try:
         check_file(path)
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"the file is larger than {MAX_BYTES // 10**6} MB: save it as a JPEG or scale it down")
-        return (_read_raw(path), None) if path.suffix.lower() in RAW_SUFFIXES else _read_image(path, second_view)
+        if path.suffix.lower() in RAW_SUFFIXES:
+            return _read_raw(path, max_pixels), None
+        return _read_image(path, max_pixels, second_view)
     except InputError:
         raise
     except PermissionError as error:
         raise InputError("there is no permission to read the file") from error
     except Image.DecompressionBombError as error:
-        raise InputError(TOO_MANY_PIXELS) from error
+        raise InputError(TOO_MANY_PIXELS.format(max_pixels / 1e6)) from error
     except UnidentifiedImageError as error:
         if _starts_like_a_photo(path):
             raise InputError(f"{DAMAGED}, with 8 or 16 bits per channel") from error
@@ -84,27 +86,27 @@ def _starts_like_a_photo(path: Path) -> bool:
     return any(accepts and accepts(start) for _, accepts in (Image.OPEN[name] for name in FORMATS))
 
 
-def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(TOO_MANY_PIXELS)
+def _check_size(width: int, height: int, max_pixels: int) -> None:
+    if width * height > max_pixels:
+        raise InputError(TOO_MANY_PIXELS.format(max_pixels / 1e6))
 
 
-def _read_raw(path: Path) -> np.ndarray:
+def _read_raw(path: Path, max_pixels: int) -> np.ndarray:
     import rawpy
 
     try:
         with path.open("rb") as file, rawpy.imread(file) as raw:
-            _check_size(raw.sizes.width, raw.sizes.height)
+            _check_size(raw.sizes.width, raw.sizes.height, max_pixels)
             return raw.postprocess(use_camera_wb=True, no_auto_bright=True, gamma=(2.4, 12.92), output_bps=16)
     except rawpy.LibRawError as error:
         raise InputError("the raw file is cut off, or from a camera that is not supported: export a TIFF") from error
 
 
-def _read_image(path: Path, second_view: bool) -> tuple[np.ndarray, float | None]:
+def _read_image(path: Path, max_pixels: int, second_view: bool) -> tuple[np.ndarray, float | None]:
     with Image.open(path, formats=FORMATS) as image:
         if second_view:
             image.seek(1)
-        _check_size(*image.size)
+        _check_size(*image.size, max_pixels)
         if image.mode in ("F", "I", "LAB"):
             raise InputError("the image holds 32-bit or Lab values: export it as RGB with 8 or 16 bits per channel")
         profile = profile_of(image)

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from model.image_files import PHOTO_SUFFIXES, has_second_view, read_pixels
+from model.image_files import MAX_PIXELS, PHOTO_SUFFIXES, has_second_view, read_pixels
 from model.image_output import write_pixels
 from model.srgb import to_8_bits, to_linear, to_srgb
 
@@ -77,14 +77,14 @@ def _resize(image: np.ndarray, size: Size | None) -> np.ndarray:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_LINEAR)
 
 
-def load_photo(path: Path | str) -> Photo:
+def load_photo(path: Path | str, max_pixels: int = MAX_PIXELS) -> Photo:
     """Reads a photo file. An InputError gives the cause, and leaves it to the caller to name the file."""
-    return Photo(*read_pixels(Path(path)))
+    return Photo(*read_pixels(Path(path), max_pixels))
 
 
-def load_views(path: Path | str) -> list[Photo]:
+def load_views(path: Path | str, max_pixels: int = MAX_PIXELS) -> list[Photo]:
     """Like `load_photo`, with the second view too if the file is a stereo camera's MPO."""
-    views = [load_photo(path)]
+    views = [load_photo(path, max_pixels)]
     if has_second_view(Path(path)):
-        views.append(Photo(*read_pixels(Path(path), second_view=True)))
+        views.append(Photo(*read_pixels(Path(path), max_pixels, second_view=True)))
     return views

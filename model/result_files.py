@@ -3,12 +3,12 @@
 import json
 import zipfile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import numpy as np
 
 from model.errors import InputError
-from model.files import replacing
 from model.image_output import write_image
 from model.photo import Photo
 from model.pictures import overview
@@ -17,22 +17,27 @@ from model.result import MAPS, Decomposition
 from model.tiles import on_every_core
 
 Export = Literal["png16", "tiff"]
+REPORT = "report.json"
 WHITE_16 = 65535
 
 
 def save_result(
     result: Decomposition, photo: Photo, folder: Path, maps: bool = True, export: Export | None = None
 ) -> None:
-    """Write the folder. Each file is written whole and report.json comes last, so a folder with it is complete."""
+    """Write the folder. No file appears until all are written, and report.json comes last: it marks a whole result."""
     folder.mkdir(parents=True, exist_ok=True)
-    if maps:
-        arrays = {name: getattr(result, name) for name in (*MAPS, "regions")}
-        with replacing(folder / "maps.npz") as scratch, scratch.open("wb") as file:
-            np.savez(file, allow_pickle=False, box=np.array(result.box), **arrays)
-    if export:
-        _export(result, folder, export)
-    write_image(overview(photo, result), folder / "overview.png")
-    _write_json(result.report, folder / "report.json")
+    with TemporaryDirectory(prefix=".", dir=folder) as scratch_name:
+        scratch = Path(scratch_name)
+        if maps:
+            arrays = {name: getattr(result, name) for name in (*MAPS, "regions")}
+            np.savez(scratch / "maps.npz", allow_pickle=False, box=np.array(result.box), **arrays)
+        if export:
+            _export(result, scratch, export)
+        write_image(overview(photo, result), scratch / "overview.png")
+        _write_json(result.report, scratch / REPORT)
+        (folder / REPORT).unlink(missing_ok=True)
+        for file in sorted(scratch.iterdir(), key=lambda path: path.name == REPORT):
+            file.replace(folder / file.name)
 
 
 def _export(result: Decomposition, folder: Path, export: Export) -> None:
@@ -55,14 +60,13 @@ def _export(result: Decomposition, folder: Path, export: Export) -> None:
 
 
 def _write_json(content: object, path: Path) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(json.dumps(content, allow_nan=False) + "\n")
+    path.write_text(json.dumps(content, allow_nan=False) + "\n")
 
 
 def load_result(folder: Path) -> Decomposition:
     """Read a folder that was saved with its maps."""
     try:
-        report = json.loads((folder / "report.json").read_bytes())
+        report = json.loads((folder / REPORT).read_bytes())
         if report["format"] > RESULT_FORMAT:
             raise InputError("it was saved by a newer BioFaceNet")
         with np.load(folder / "maps.npz") as saved:

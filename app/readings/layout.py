@@ -64,7 +64,7 @@ def _rows(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
     line = 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = list(map(str.strip, row))
             if any(cells):
                 yield line, cells
             line = reader.line_num + 1

@@ -1,7 +1,9 @@
 """From a table's cells to CIELAB values, or to reflectance on the model's bands."""
 
 import math
+import re
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +17,7 @@ BAND_NM = 10
 NOT_MEASURED = frozenset({"", "-", "--", "---", "na", "n/a", "#n/a", "nan", "null", "none"})
 REFLECTANCE_RANGE = (-0.02, 1.2)  # noise takes readings a little past 0 and 1
 LAB_RANGE = ((1.0, -128.0, -128.0), (100.0, 128.0, 128.0))
+DIGIT = re.compile(r"\d")
 PLAIN_DIGITS = str.maketrans({",": ".", "−": "-", "'": None, "%": None, "_": "?"})
 
 Scale = Literal["auto", "fraction", "percent"]
@@ -34,14 +37,15 @@ class Readings:
 def read_readings(path: Path, scale: Scale = "auto") -> Readings:
     """Reads a table. An InputError gives the place, the value and the fix, but not the file's name."""
     layout = find_layout(path)
+    found = list(islice(layout.samples, MAX_SAMPLES + 1))
+    if len(found) > MAX_SAMPLES:
+        raise InputError(f"the table has more than {MAX_SAMPLES:,} samples: split it")
     samples: list[Sample] = []
     rows, skipped = [], []
-    for count, sample in enumerate(layout.samples, start=1):
-        if count > MAX_SAMPLES:
-            raise InputError(f"the table has more than {MAX_SAMPLES:,} samples: split it")
-        if any(character.isdigit() for cell in sample.cells for character in cell):
+    for sample in found:
+        if any(map(DIGIT.search, sample.cells)):
             samples.append(sample)
-            rows.append(np.array([_number(sample, cell) for cell in range(len(sample.cells))]))
+            rows.append(_numbers(sample))
         elif sample.name or any(sample.cells):
             skipped.append(sample.place())
     if not samples:
@@ -53,15 +57,18 @@ def read_readings(path: Path, scale: Scale = "auto") -> Readings:
     return Readings([sample.name for sample in samples], values, skipped)
 
 
-def _number(sample: Sample, cell: int) -> float:
+def _numbers(sample: Sample) -> np.ndarray:
     """No reading reaches 1000, so a comma in one is always a decimal mark."""
-    text = sample.cells[cell]
-    if text.lower() in NOT_MEASURED:
-        return math.nan
-    try:
-        return float(text.translate(PLAIN_DIGITS))
-    except ValueError:
-        raise InputError(f"{sample.place(cell)}: {text[:40]!r} is not a number: correct it or leave it empty") from None
+    numbers = []
+    for cell, text in enumerate(sample.cells):
+        try:
+            numbers.append(float(text.translate(PLAIN_DIGITS)))
+        except ValueError:
+            if text.lower() not in NOT_MEASURED:
+                cause = f"{text[:40]!r} is not a number: correct it or leave it empty"
+                raise InputError(f"{sample.place(cell)}: {cause}") from None
+            numbers.append(math.nan)
+    return np.array(numbers)
 
 
 def _refuse_any(wrong: np.ndarray, samples: list[Sample], cause: str) -> None:

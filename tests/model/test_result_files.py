@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -35,6 +36,14 @@ def test_exported_maps_hold_the_values(portrait, decomposed, tmp_path):
         np.testing.assert_array_equal(read_image(tmp_path / f"{name}.tiff"), values)
         step = scales[name] / 65535
         np.testing.assert_allclose(read_image(tmp_path / f"{name}.png") * step, values, atol=step)
+
+
+def test_a_save_that_fails_leaves_the_earlier_result_as_it_was(portrait, decomposed, tmp_path):
+    save_result(decomposed, portrait, tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(ValueError, match="JSON"):
+        save_result(replace(decomposed, melanin=decomposed.haemoglobin, report={"x": np.nan}), portrait, tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_damaged_and_newer_results_are_refused(portrait, decomposed, tmp_path):
