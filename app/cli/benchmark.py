@@ -49,10 +49,26 @@ def maps(
 
 @benchmark.command()
 def speed(photo: PhotoOption = EXAMPLE, model_name: ModelOption = None, out: Out = OUT) -> None:
-    """Time and memory of a decomposition and an edit, beside the paper's network."""
+    """Time of a decomposition and an edit in Python, beside the paper's network."""
     from training.benchmark import speed
 
     _report(speed.run(photo, model_name), out / "speed.csv")
+
+
+@benchmark.command("commands")
+def command_line(photo: PhotoOption = EXAMPLE, model_name: ModelOption = None, out: Out = OUT) -> None:
+    """Time and memory of decompose, edit and pigments, on small and large inputs."""
+    from training.benchmark.commands import run
+
+    _report(run(photo, model_name), out / "commands.csv")
+
+
+@benchmark.command()
+def refusals(out: Out = OUT) -> None:
+    """How soon the command line refuses input past each limit, with 2 GiB of memory. Needs Linux."""
+    from training.benchmark import refusals
+
+    _report(refusals.run(), out / "refusals.csv")
 
 
 @benchmark.command()

@@ -1,16 +1,13 @@
-"""Time and memory of a decomposition, beside one pass of the paper's network in the same run."""
+"""Time of a decomposition and an edit in Python, beside one pass of the paper's network in the same run."""
 
-import multiprocessing
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import cv2
-import psutil
 
 from model.config import PRESETS, SCENE_SIZE
 from model.decompose import decompose
@@ -43,24 +40,10 @@ def whole_job(path: Path, model: Model) -> None:
     save_result(decompose(photo, model), photo, path.with_suffix(""))
 
 
-def _job_alone(path: Path, model_name: str | None) -> None:
-    whole_job(path, load_model(model_name, "cpu"))
-
-
-def peak_gib(path: Path, model_name: str | None) -> float:
-    """The most memory that a new process holds while it does the whole job."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        worker = psutil.Process(pool.submit(_own_pid).result())
-        job, peak = pool.submit(_job_alone, path, model_name), 0
-        while not job.done():
-            peak = max(peak, worker.memory_info().rss)
-            time.sleep(0.002)
-        job.result()
-    return peak / 2**30
-
-
-def _own_pid() -> int:
-    return psutil.Process().pid
+def seconds_of(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
 
 
 def paper_network() -> Callable[[], object]:
@@ -78,7 +61,7 @@ def run(photo: Path, model_name: str | None = None) -> list[dict[str, object]]:
     model, source = load_model(model_name, "cpu"), load_photo(photo)
     with tempfile.TemporaryDirectory() as scratch:
         jobs = {"paper's network, 256 px": paper_network()}
-        facts: dict[str, dict[str, float]] = {name: {} for name in jobs}
+        megapixels: dict[str, float] = {}
         for name, size in SIZES.items():
             path, large = Path(scratch) / f"{size[0]}.jpg", framed(source, size)
             large.save(path)
@@ -86,19 +69,19 @@ def run(photo: Path, model_name: str | None = None) -> list[dict[str, object]]:
             jobs[f"{name}: file to files"] = partial(whole_job, path, model)
             jobs[f"{name}: pixels to maps"] = partial(decompose, large, model)
             jobs[f"{name}: edit"] = partial(edit, large, result, EDITS["tan"], model)
-            facts[f"{name}: file to files"] = {
-                "map megapixels": result.mask.size / 1e6,
-                "GiB": peak_gib(path, model_name),
-            }
+            megapixels |= dict.fromkeys(list(jobs)[-3:], result.mask.size / 1e6)
         seconds: dict[str, list[float]] = {name: [] for name in jobs}
         for _ in range(1 + REPEATS):
             for name, job in jobs.items():
-                start = time.perf_counter()
-                job()
-                seconds[name].append(time.perf_counter() - start)
+                seconds[name].append(seconds_of(job))
     medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
     yardstick = next(iter(medians.values()))
     return [
-        {"job": name, "seconds": median, "over the paper's network": median / yardstick, **facts.get(name, {})}
+        {
+            "job": name,
+            "seconds": median,
+            "over the paper's network": median / yardstick,
+            "seconds per megapixel of maps": median / megapixels[name] if name in megapixels else None,
+        }
         for name, median in medians.items()
     ]
