@@ -41,7 +41,7 @@ def photo_rows(path: Path) -> list[Row]:
 def drawn_rows(recipe: Recipe, number: int) -> list[Row]:
     """A pattern, and the outlines of a few things."""
     rng = default_rng([recipe.seed, number, 4])
-    pattern = _leaves(rng) if chance(rng, 0.75) else _grating(rng)
+    pattern = (_leaves, _wallpaper, _grating)[rng.choice(3, p=(0.65, 0.17, 0.18))](rng)
     tiles = (cv2.resize(image, (TILE_PX,) * 2, interpolation=cv2.INTER_AREA) for image in (pattern, _outlines(rng)))
     return [dict(zip(("picture", "outline"), tiles, strict=True))]
 
@@ -75,6 +75,15 @@ def _leaves(rng: Generator) -> np.ndarray:
     for size_px, colour in zip(np.sort(smallest_px / rng.uniform(0.02, 1, count) ** 0.7)[::-1], colours, strict=False):
         _shape(rng, canvas, size_px, colour.tolist(), chance(rng, 0.25))
     return canvas
+
+
+def _wallpaper(rng: Generator) -> np.ndarray:
+    """A motif that repeats, but for slight bends and stains."""
+    side = round(log_uniform(rng, 30, 180))
+    motif = cv2.resize(_leaves(rng)[: DRAWN_PX // 2, : DRAWN_PX // 2], (side, side), interpolation=cv2.INTER_AREA)
+    paper = np.pad(motif, ((0, DRAWN_PX - side), (0, DRAWN_PX - side), (0, 0)), "wrap")
+    stain = rng.uniform(0, 0.15)
+    return cv2.addWeighted(_wavy(rng, paper), 1 - stain, _leaves(rng), stain, 0)
 
 
 def _grating(rng: Generator) -> np.ndarray:

@@ -43,8 +43,8 @@ def sample_rows(values: Tensor, columns: Tensor) -> Tensor:
     """Linear interpolation along the last axis, whose ends are repeated."""
     last = values.shape[-1] - 1
     columns = columns.clamp(0, last)
-    before = columns.detach().floor().clamp(0, max(last - 1, 0))
-    index = before.long().expand(*values.shape[:-1], -1)
+    before = columns.long().clamp(0, max(last - 1, 0))
+    index = before.expand(*values.shape[:-1], -1)
     return torch.lerp(values.gather(-1, index), values[..., min(last, 1) :].gather(-1, index), columns - before)
 
 
@@ -88,6 +88,17 @@ def _neighbours(cells: Tensor) -> Tensor:
     """(B, PARENTS, h, w): each cell of a (B, 1, h, w) map, and those around it."""
     windows = functional.pad(cells, (1,) * 4, "replicate")[:, 0].unfold(1, 3, 1).unfold(2, 3, 1)
     return windows.flatten(3).permute(0, 3, 1, 2)
+
+
+def _pooled(finest: Tensor, start: Tensor, radius: int) -> Tensor:
+    """(B, 2 radius + 1, h, w): for each step from a coarse `start`, the best mean cosine of its fine cells."""
+    factor, width = finest.shape[1] // start.shape[2], finest.shape[2]
+    reach = radius * factor + factor // 2
+    middles = matched_columns(enlarged(factor * start, factor, "nearest")).round().long().permute(0, 2, 3, 1)
+    columns = middles - torch.arange(-reach, reach + 1, device=start.device)
+    inside = columns.clamp(0, width - 1)
+    means = functional.avg_pool2d((finest.gather(-1, inside) * (inside == columns)).permute(0, 3, 1, 2), factor)
+    return means.unfold(1, factor + 1, factor).amax(-1)
 
 
 def _joined(*parts: Tensor) -> Tensor:
@@ -146,7 +157,7 @@ class Matcher(nn.Module):
         self.radius = RADIUS if coarser_width else FIRST_RADIUS
         self.project = nn.Conv2d(width, width, 1)
         candidates = 2 * self.radius + 1 + (PARENTS if coarser_width else 0)
-        inputs = width + candidates + 1
+        inputs = width + candidates + 1 + (0 if cell_px == FINEST_CELL_PX else 2 * self.radius + 1)
         if coarser_width:
             self.inherit = nn.Conv2d(_state_width(coarser_width), width // 2 + 4, 1)
             inputs += PARENTS + self.inherit.out_channels
@@ -154,12 +165,16 @@ class Matcher(nn.Module):
         self.context = _Context(inputs, _state_width(width), dilations)
         self.head = _Head(_state_width(width), candidates + 1)
 
-    def forward(self, features: Tensor, coarser: Estimate | None, centre_px: Tensor) -> Estimate:
-        """`features` are the left views' and then the right views'."""
-        left = features.chunk(2)[0]
+    def compare(self, features: Tensor) -> Tensor:
+        """(B, h, w, w) cosines between the cells of each row, from the left views' features and then the right's."""
         ours, theirs = functional.normalize(self.project(features).float().permute(0, 2, 3, 1), dim=-1).chunk(2)
         with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
-            cosines = ours @ theirs.mT
+            return ours @ theirs.mT
+
+    def forward(
+        self, left: Tensor, cosines: Tensor, finest: Tensor, coarser: Estimate | None, centre_px: Tensor
+    ) -> Estimate:
+        """`left` are the left views' features. `finest` are the finest module's cosines, which tell repeats apart."""
         steps = torch.arange(-self.radius, self.radius + 1, device=left.device).view(1, -1, 1, 1).float()
         offsets, inherited = steps.expand(len(left), -1, *left.shape[2:]), []
         if coarser:
@@ -172,6 +187,11 @@ class Matcher(nn.Module):
             start = (centre_px / self.cell_px).view(-1, 1, 1, 1).expand(-1, 1, *left.shape[2:])
         likeness = cosines_at(cosines, start + offsets)
         evidence = [left, 4 * likeness, in_view(start), *inherited]
+        if self.cell_px > FINEST_CELL_PX:
+            pooled = _pooled(finest, start, self.radius)
+            evidence.append(4 * pooled)
+            of_steps, of_parents = likeness.tensor_split([pooled.shape[1]], 1)
+            likeness = torch.cat([(of_steps + pooled) / 2, of_parents], 1)
         state = self.context(_joined(*(part.to(left.dtype) for part in evidence)))
         outputs = self.head(state)
         shares = (outputs[:, 1:] + SHARPNESS * likeness).permute(0, 2, 3, 1).softmax(-1).permute(0, 3, 1, 2)
@@ -250,10 +270,10 @@ class Madnet(nn.Module):
         for matcher in self.matchers:
             assert isinstance(matcher, Matcher)
             features = matcher.describe(features)
-            pyramid.append((matcher, features))
+            pyramid.append((matcher, features.chunk(2)[0], matcher.compare(features)))
         estimates: list[Estimate] = []
-        for matcher, features in reversed(pyramid):
-            estimates.append(matcher(features, estimates[-1] if estimates else None, centre_px))
+        for matcher, left, cosines in reversed(pyramid):
+            estimates.append(matcher(left, cosines, pyramid[0][2], estimates[-1] if estimates else None, centre_px))
         return [*estimates, self.refiner(views, estimates[-1])]
 
     def graphs(self) -> dict[str, Graph]:
