@@ -27,7 +27,7 @@ LABELS = ("identity", "expression", "head_to_camera", "focal_px", "centre_px")
 RENDERS_PER_PHOTO = 7
 STAGE_WEIGHTS = (0.3, 0.5, 1.0)
 DEPTH_WEIGHT = 0.5  # beside a miss across the picture
-PLACING_WEIGHT, ALONG_SURFACE_WEIGHT, ROUGHNESS_WEIGHT, DOUBT_WEIGHT = 0.4, 0.4, 0.3, 0.1
+PLACING_WEIGHT, ALONG_SURFACE_WEIGHT, ROUGHNESS_WEIGHT, DOUBT_WEIGHT = 0.25, 0.4, 0.3, 0.1
 REVIEWED_AT_ONCE, SHOWN = 32, 24
 
 

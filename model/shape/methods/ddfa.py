@@ -23,7 +23,7 @@ def estimate(network: Model, photo: Photo, face: Face, head: HeadModel) -> Estim
 def search(network: Model, photo: Photo, head: HeadModel) -> Estimate | None:
     """For a photo in which the face finder sees nothing, such as a full profile."""
     reading = search_photo(_regressor(network, head), photo)
-    return reading and _described(reading, photo, head)
+    return _described(reading, photo, head) if reading else None
 
 
 def _regressor(network: Model, head: HeadModel) -> Regressor:

@@ -57,7 +57,8 @@ def read(regressor: Regressor, photo: Photo, window: Window, mirror: bool = Fals
 
 def follow(regressor: Regressor, photo: Photo, window: Window) -> list[Reading]:
     """Two readings, one of them through a mirror: the last, once both windows have settled or the passes run out."""
-    readings, settled = [], 0
+    readings: list[Reading] = []
+    settled = 0
     while settled < 2 and len(readings) < MOST_PASSES:
         readings.append(read(regressor, photo, window, mirror=len(readings) % 2 == 1))
         earlier, window = window, readings[-1].placement.window()

@@ -53,7 +53,7 @@ def estimate(network: Model, photo: Photo, face: Face, head: HeadModel) -> Estim
 def search(network: Model, photo: Photo, head: HeadModel) -> Estimate | None:
     """For a photo in which the face finder sees nothing, such as a full profile."""
     reading = search_photo(_regressor(network), photo)
-    return reading and meshed(_placed(reading, photo), head)
+    return meshed(_placed(reading, photo), head) if reading else None
 
 
 def meshed(positions: PositionMap, head: HeadModel) -> Estimate:

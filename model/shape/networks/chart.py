@@ -31,7 +31,7 @@ class Chart:
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """(..., V, C) values of the vertices as (..., C, S, S) maps."""
-        cells = sum(values[..., self.corners[..., k], :] * self.shares[..., k, None] for k in range(3))
+        cells = (self.shares[..., None, :] @ values[..., self.corners, :])[..., 0, :]
         return np.ascontiguousarray(np.moveaxis(cells, -1, -3), np.float32)
 
     @cached_property
@@ -47,7 +47,8 @@ class Chart:
     def face(self) -> np.ndarray:
         """(S, S) weights that sum to 1: each cell's area on the face, counting most where it looks forward."""
         head = self.head
-        area = np.linalg.norm(np.cross(*np.gradient(self.mean, axis=(1, 2)), axis=0), axis=0)
+        down, across = np.gradient(self.mean, axis=(1, 2))
+        area = np.linalg.norm(np.cross(down, across, axis=0), axis=0)
         forward = normalise(vertex_normals(head.mean, head.triangles))[:, 2].clip(0, 0.5)
         weights = self.spread((head.masks["face"] * (0.25 + 1.5 * forward))[:, None])[0]
         weights *= np.minimum(area, 2 * np.median(area[weights > 0.5]))
