@@ -135,7 +135,7 @@ def test_an_unknown_loss_and_a_run_without_heads_are_refused(lesson_of):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_published_size_runs(kind):
     lesson, network, _ = KINDS[kind]
-    [(module, inputs, _)] = network(lesson.presets[f"{kind}-published"]).eval().graphs().values()
+    module, inputs, _ = network(lesson.presets[f"{kind}-published"]).eval().graphs()["regress"]
     with torch.no_grad():
         outputs = module(**inputs)
     assert outputs["shape"].shape == (1, 3, 256, 256) if kind == "prnet" else outputs["coefficients"].shape == (1, 292)

@@ -55,8 +55,8 @@ def enlarge(maps: Tensor, like: Tensor) -> Tensor:
 
 def normalised(picture: Tensor) -> Tensor:
     """Log sRGB about the middle's mean, so that shading looks alike on every skin tone."""
-    margin = picture.shape[2] // 3
-    level = picture[..., margin:-margin, margin:-margin].mean((1, 2, 3), keepdim=True)
+    rows, columns = (length // 3 for length in picture.shape[2:])
+    level = picture[..., rows:-rows, columns:-columns].mean((1, 2, 3), keepdim=True)
     return 2.5 * ((picture + 0.08) / (level + 0.08)).log()
 
 

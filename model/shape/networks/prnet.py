@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from model.config import ModelConfig
 from model.encoder.layers import Graph
+from model.encoder.trunk import Trunk
 from model.shape.head import load_head_model
 from model.shape.networks.chart import anchor_side, head_chart
 from model.shape.networks.parts import (
@@ -23,6 +24,7 @@ from model.shape.networks.parts import (
     described,
     exact,
     moves_from,
+    normalised,
     shaken,
     silent,
 )
@@ -78,4 +80,18 @@ class Prnet(nn.Module):
         return described(guesses, doubt) | {"shape": guesses[-1].shape}
 
     def graphs(self) -> dict[str, Graph]:
-        return {"regress": Graph(self, {"picture": torch.rand(1, 3, *self.config.size)})}
+        features = Graph(
+            FirstLevel(self.encoder.trunk), {"image": torch.rand(1, 3, 48, 72)}, {"image": {2: "height", 3: "width"}}
+        )
+        return {"regress": Graph(self, {"picture": torch.rand(1, 3, *self.config.size)}), "features": features}
+
+
+class FirstLevel(nn.Module):
+    """The trunk's features at a quarter of any picture's size, for the fit's perceptual term."""
+
+    def __init__(self, trunk: Trunk) -> None:
+        super().__init__()
+        self.trunk = trunk
+
+    def forward(self, image: Tensor) -> dict[str, Tensor]:
+        return {"features": self.trunk(normalised(image))[1]}
