@@ -28,7 +28,8 @@ async function draw() {
 }
 
 function save() {
-  if (unsaved) fetch(unsaved, { method: "PUT", keepalive: true });
+  const complain = (error) => (find(".problem").textContent = `The sliders were not saved. ${error.message}`);
+  if (unsaved) biofacenet.request(unsaved, { method: "PUT", keepalive: true }).catch(complain);
   unsaved = null;
 }
 

@@ -38,7 +38,7 @@ class Server:
     def kill(self) -> None:
         if self.process.poll() is None:
             self.process.kill()
-        self.process.communicate()
+            self.process.communicate()
 
     def memory_gib(self) -> float:
         return self.process.memory_info().rss / 2**30
