@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from model.errors import InputError
-from model.shape.stereo.options import METHODS, StereoOptions
+from model.shape.stereo.options import ADAPT_STEPS, METHODS, StereoOptions
 
 commands = typer.Typer()
 COLUMNS = ("frame", "time_s", "result", "error", "face", "measured_share", "unit", "warnings")
@@ -27,9 +27,13 @@ def stereo(
     keep_order: Annotated[bool, typer.Option("--keep-order", help="Never swap the views.")] = False,
     whole_scene: Annotated[bool, typer.Option("--whole-scene", help="Mesh everything, not just a head.")] = False,
     every: Annotated[int, typer.Option(min=1, help="Of a video, take one frame in so many.")] = 1,
+    adapt_steps: Annotated[int, typer.Option(help="How long madnet adapts to the first pair; 0: never.")] = ADAPT_STEPS,
+    weights: Annotated[str | None, typer.Option(help="For madnet, a folder from train.")] = None,
 ) -> None:
     """Measure depth from a stereo pair: in millimetres, given the baseline and the focal length."""
-    options = StereoOptions(method, baseline_mm, focal_px, offset_px, squeezed, keep_order, whole_scene)
+    options = StereoOptions(
+        method, baseline_mm, focal_px, offset_px, squeezed, keep_order, whole_scene, adapt_steps, weights
+    )
 
     from model.shape.stereo.files import save_stereo
     from model.shape.stereo.measure import measure_stereo

@@ -1,6 +1,6 @@
 """From two views to a disparity at every pixel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -26,8 +26,9 @@ class Matching:
     misfit: float  # of the rectification
     features: np.ndarray  # (2, N, 2) in the rectified views
     disparity: np.ndarray  # NaN where nothing matched
-    head: SeenHead | None  # None, as is its alignment, unless the matches have a face's shape
-    alignment: Alignment | None
+    head: SeenHead | None = None  # None, as is its alignment, unless the matches have a face's shape
+    alignment: Alignment | None = None
+    dense: np.ndarray | None = None  # the network's disparity, which has no holes
 
 
 def match_views(
@@ -41,13 +42,18 @@ def match_views(
     disparity = sgbm.match(left, right, *sgbm.find_range(left, right, features[0, :, 0] - features[1, :, 0]))
     if np.isfinite(disparity).mean() < MIN_MATCHED_SHARE:
         raise InputError(f"{NOT_A_PAIR}: hardly any of the two views match")
-    head = see_head(left, focal_px)
-    alignment = align(head, disparity) if head else None
-    return Matching(rectification, [left, right], misfit, features, disparity, head if alignment else None, alignment)
+    return with_head(Matching(rectification, [left, right], misfit, features, disparity), see_head(left, focal_px))
+
+
+def with_head(matching: Matching, head: SeenHead | None) -> Matching:
+    alignment = align(head, matching.disparity) if head else None
+    return replace(matching, head=head if alignment else None, alignment=alignment)
 
 
 def complete(matching: Matching) -> tuple[np.ndarray, np.ndarray]:
     """The disparity of every pixel, and where it was measured, as against filled in from beside."""
+    if matching.dense is not None:
+        return matching.dense, _tidy(np.isfinite(matching.disparity))
     left, right = map(detail, matching.views)
     matched, head, alignment = np.isfinite(matching.disparity), matching.head, matching.alignment
     filled = holes.snap_edges(holes.fill(matching.disparity), matching.views[0])
@@ -57,5 +63,10 @@ def complete(matching: Matching) -> tuple[np.ndarray, np.ndarray]:
         of_head, on_head = match_head(head, alignment, matching.views, matching.disparity, filled)
         np.copyto(disparity[head.window], of_head, where=on_head | (head.outline & matched[head.window]))
         measured[head.window] |= (on_head & head.face) | (head.skin & (on_head | matched[head.window]))
-    tidy = cv2.morphologyEx(measured.astype(np.uint8), cv2.MORPH_CLOSE, holes.square(SMALL_HOLE_PX))
-    return disparity, cv2.morphologyEx(tidy, cv2.MORPH_OPEN, holes.square(SMALL_HOLE_PX // 2)) > 0
+    return disparity, _tidy(measured)
+
+
+def _tidy(measured: np.ndarray) -> np.ndarray:
+    """Without small holes and specks."""
+    closed = cv2.morphologyEx(measured.astype(np.uint8), cv2.MORPH_CLOSE, holes.square(SMALL_HOLE_PX))
+    return cv2.morphologyEx(closed, cv2.MORPH_OPEN, holes.square(SMALL_HOLE_PX // 2)) > 0

@@ -1,12 +1,13 @@
 """The fitted head as a prior: skin has little texture, but faces are much alike."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from model.face.crop import face_box
-from model.face.find import find_faces
+from model.face.find import Face, find_faces
 from model.face.mask import skin_mask
 from model.photo import Box, Photo
 from model.shape.fit import HeadFit, fit_landmarks
@@ -41,7 +42,13 @@ class SeenHead:
     nearness: np.ndarray  # the head's distance over each pixel's depth; off the head, that of the closest pixel on it
     outline: np.ndarray  # bool: the whole head, of which scalp, ears and neck are guesses
     face: np.ndarray  # bool
-    skin: np.ndarray  # bool: bare skin, judged from the picture
+    photo: Photo
+    found: Face
+
+    @cached_property
+    def skin(self) -> np.ndarray:
+        """bool: bare skin, judged from the picture."""
+        return skin_mask(self.photo, self.found, self.box, self.face.shape[::-1]) > 0.5
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -88,7 +95,8 @@ def see_head(view: np.ndarray, focal_px: float | None) -> SeenHead | None:
         nearness=cv2.resize(cv2.GaussianBlur(_extended(nearness, hits.found), (0, 0), 1), size),
         outline=cv2.resize(hits.found.astype(np.float32), size) > 0.5,
         face=cv2.resize(face, size) > 0.5,
-        skin=skin_mask(photo, faces[0], box, size) > 0.5,
+        photo=photo,
+        found=faces[0],
     )
 
 

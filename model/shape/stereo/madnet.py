@@ -259,22 +259,28 @@ class Madnet(nn.Module):
         """The modules that can learn alone, in the order of their estimates: the coarsest first."""
         return [*reversed(self.matchers), self.refiner]
 
-    def forward(self, views: Tensor, centre_px: Tensor) -> list[Estimate]:
+    def forward(self, views: Tensor, centre_px: Tensor, only: int | None = None) -> list[Estimate]:
         """Each module's estimate.
 
         Args:
             views: (2 B, INPUTS, H, W), `standardised`: the left views, then the right ones.
             centre_px: (B,), the middle of each pair's disparities.
+            only: the one of the `stages` that is to get gradients.
         """
+        learners = (self.stages() if only is None else [self.stages()[only]]) if torch.is_grad_enabled() else []
         pyramid, features = [], views.contiguous(memory_format=torch.channels_last)
         for matcher in self.matchers:
             assert isinstance(matcher, Matcher)
-            features = matcher.describe(features)
-            pyramid.append((matcher, features.chunk(2)[0], matcher.compare(features)))
+            with torch.set_grad_enabled(matcher in learners):
+                features = matcher.describe(features)
+                pyramid.append((matcher, features.chunk(2)[0], matcher.compare(features)))
+        finest = pyramid[0][2]
         estimates: list[Estimate] = []
         for matcher, left, cosines in reversed(pyramid):
-            estimates.append(matcher(left, cosines, pyramid[0][2], estimates[-1] if estimates else None, centre_px))
-        return [*estimates, self.refiner(views, estimates[-1])]
+            with torch.set_grad_enabled(matcher in learners):
+                estimates.append(matcher(left, cosines, finest, estimates[-1] if estimates else None, centre_px))
+        with torch.set_grad_enabled(self.refiner in learners):
+            return [*estimates, self.refiner(views, estimates[-1])]
 
     def graphs(self) -> dict[str, Graph]:
         """None: a network that learns as it runs needs PyTorch."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -19,6 +20,9 @@ from model.shape.stereo.options import StereoOptions
 from model.shape.stereo.pairs import Pair, are_videos, load_pair, naming, open_videos, video_pairs
 from model.shape.stereo.rectify import Rectification
 from model.video import Frame, Video
+
+if TYPE_CHECKING:
+    from model.shape.stereo.learned import LearnedMatcher
 
 MAX_MATCHED_PIXELS = 1920 * 1088
 HEAD_REACH_MM = 180  # how much is meshed before and behind a face
@@ -62,9 +66,9 @@ def measure_stereo(
     if are_videos(paths):
         outcomes = measure_frames(open_videos(paths), options)
         return next(outcome for _, outcome in outcomes if isinstance(outcome, StereoResult))
-    pair = load_pair(paths, options.squeezed)
+    pair, matcher = load_pair(paths, options.squeezed), _learned_matcher(options)
     with naming(*paths):
-        return measure_pair(pair, options)
+        return _measure(pair, options, matcher)
 
 
 def measure_frames(
@@ -72,6 +76,7 @@ def measure_frames(
 ) -> Iterator[tuple[Frame, StereoResult | InputError]]:
     """Each frame's result, or why it has none. A video that is broken, or is not stereo, raises an InputError."""
     earlier: StereoResult | None = None
+    matcher = _learned_matcher(options)
     refusal, tried_s = InputError("the video has no frames"), 0.0
     for frame, pair in video_pairs(videos, options.squeezed, every):
         if earlier is None and PATIENCE_S < frame.time_s < tried_s + 1:
@@ -79,7 +84,7 @@ def measure_frames(
             continue
         tried_s = frame.time_s
         try:
-            earlier = measure_pair(pair, options, earlier)
+            earlier = _measure(pair, options, matcher, earlier)
         except InputError as error:
             refusal = error
             yield frame, error
@@ -92,6 +97,20 @@ def measure_frames(
 
 def measure_pair(pair: Pair, options: StereoOptions, earlier: StereoResult | None = None) -> StereoResult:
     """`earlier` is a video's last result, whose order and rectification hold unless this pair speaks against them."""
+    return _measure(pair, options, _learned_matcher(options), earlier)
+
+
+def _learned_matcher(options: StereoOptions) -> "LearnedMatcher | None":
+    if options.method != "madnet":
+        return None
+    from model.shape.stereo.learned import LearnedMatcher  # imports PyTorch
+
+    return LearnedMatcher(options)
+
+
+def _measure(
+    pair: Pair, options: StereoOptions, matcher: "LearnedMatcher | None", earlier: StereoResult | None = None
+) -> StereoResult:
     focal_px = options.focal_px or pair.left.focal_px
     if options.baseline_mm and not focal_px:
         raise InputError("depth in millimetres needs the focal length in pixels too, which the files do not give")
@@ -100,11 +119,18 @@ def measure_pair(pair: Pair, options: StereoOptions, earlier: StereoResult | Non
     size = max(1, round(width * shrink)), max(1, round(height * shrink))
     zoom = width / size[0]
     small_focal_px = focal_px / zoom if focal_px else None
+    swapped = earlier is not None and earlier.swapped
+    views = [np.ascontiguousarray(view.srgb_u8(size=size)) for view in (pair.left, pair.right)][:: -1 if swapped else 1]
     try:
-        matching, swapped = _match_in_order(pair, size, small_focal_px, options, earlier)
+        matching = matcher.follow(views, small_focal_px) if matcher else None
+        if matching is None:
+            matching, turned = _match_in_order(views, small_focal_px, options, pair.ordered, earlier)
+            matching, swapped = matcher.rematch(matching) if matcher else matching, swapped != turned
         disparity, measured = complete(matching)
         warnings = [SWAPPED] * swapped + check_scene(matching, disparity, measured)
     except InputError as error:
+        if matcher:
+            matcher.last = None
         if pair.halved:
             raise InputError(f"{error}. {HALVES_HINT}") from error
         raise
@@ -137,16 +163,14 @@ def measure_pair(pair: Pair, options: StereoOptions, earlier: StereoResult | Non
 
 
 def _match_in_order(
-    pair: Pair, size: tuple[int, int], focal_px: float | None, options: StereoOptions, earlier: StereoResult | None
+    views: list[np.ndarray], focal_px: float | None, options: StereoOptions, ordered: bool, earlier: StereoResult | None
 ) -> tuple[Matching, bool]:
     """The matching with the true left view first, and whether that took a swap."""
-    swapped = earlier is not None and earlier.swapped
-    views = [np.ascontiguousarray(view.srgb_u8(size=size)) for view in (pair.left, pair.right)][:: -1 if swapped else 1]
     features = find_matches(*views)
     matching = match_views(views, features, focal_px, earlier.rectification if earlier else None)
-    if pair.ordered or options.keep_order or not looks_swapped(matching, options.offset_px, earlier is None):
-        return matching, swapped
-    return match_views(views[::-1], features[::-1], focal_px, None), not swapped
+    if ordered or options.keep_order or not looks_swapped(matching, options.offset_px, earlier is None):
+        return matching, False
+    return match_views(views[::-1], features[::-1], focal_px, None), True
 
 
 def _mesh(

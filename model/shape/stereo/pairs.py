@@ -60,7 +60,7 @@ def load_pair(paths: list[Path], squeezed: bool = False) -> Pair:
     views = []
     for path in paths:
         with naming(path):
-            views += load_views(path) if len(paths) == 1 else [load_photo(path)]
+            views += load_views(path, 2 * MAX_VIEW_PIXELS) if len(paths) == 1 else [load_photo(path, MAX_VIEW_PIXELS)]
     with naming(*paths):
         return halves(views[0], squeezed) if len(views) == 1 else Pair(views[0], views[1], ordered=len(paths) == 1)
 

@@ -1,0 +1,126 @@
+"""Modular adaptation (MAD): the network goes on learning from the views that it is shown, one module at a time.
+
+The lesson needs no truth: a right disparity makes the right view look like the left one. A module is drawn the more
+often, the more its past steps lowered that loss beyond its trend (Tonioni et al. 2019, algorithm 1).
+"""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from model.assets import ASSETS
+from model.encoder.loading import load_encoder
+from model.shape.stereo.madnet import Estimate, Madnet, enlarged, matched_columns, sample_rows, standardised
+from model.weights import folder_of
+
+MAX_PIXELS = 600_000  # larger views are matched smaller
+USABLE_REACH = 0.8  # so are views whose disparities span more than this share of the search
+LEARNING_RATE = 1e-4
+MIN_SURE_SHARE = 0.1  # views that match less, as a fade or a title does, teach nothing
+REWARD_DECAY, REWARD_GAIN = 0.99, 5.0
+
+
+class ModuleChooser:
+    def __init__(self, count: int) -> None:
+        self.scores = np.zeros(count)
+        self.losses: list[float] = []  # the last two
+        self.chosen = 0
+        self.rng = np.random.default_rng(0)
+
+    def draw(self) -> int:
+        odds = np.exp(self.scores - self.scores.max())
+        return int(self.rng.choice(len(odds), p=odds / odds.sum()))
+
+    def record(self, loss: float, chosen: int) -> None:
+        """`loss` is from before the `chosen` module's step, so it judges the step before that."""
+        if self.losses:
+            expected = 2 * self.losses[-1] - self.losses[0]
+            self.scores *= REWARD_DECAY
+            self.scores[self.chosen] += REWARD_GAIN * np.clip((expected - loss) / max(loss, 1e-6), -0.1, 0.1)
+        self.losses, self.chosen = [*self.losses[-1:], loss], chosen
+
+
+class AdaptingNetwork:
+    """A copy of the network for one pair or video. What it learns is never stored."""
+
+    def __init__(self, weights: str | Path | None = None) -> None:
+        network = load_encoder(folder_of(("madnet",), weights or ASSETS / "madnet"))
+        assert isinstance(network, Madnet)
+        _fold_normalisation(network)
+        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimisers = [
+            torch.optim.Adam(stage.parameters(), LEARNING_RATE, fused=True) for stage in network.stages()
+        ]
+        self.chooser = ModuleChooser(len(self.optimisers))
+
+    def match(
+        self, views: list[np.ndarray], low: float, high: float, steps: int = 0, then_learn: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(H, W) disparity of two rectified sRGB views, and where the network is sure of it.
+
+        Args:
+            low, high: about the least and the greatest disparity.
+            steps: how often to learn from the views first.
+            then_learn: whether the pass that gives the result is a step too, for a video's next frame.
+        """
+        height, width = views[0].shape[:2]
+        span_px = 2 * USABLE_REACH * self.network.reach_px
+        shrink = min(1, (MAX_PIXELS / (width * height)) ** 0.5, span_px / max(high - low, 1))
+        size = max(1, round(width * shrink)), max(1, round(height * shrink))
+        scale = size[0] / width
+        inputs, centre_px = self._inputs(views, size), torch.tensor([scale * (low + high) / 2], dtype=torch.float32)
+        for _ in range(steps):
+            self._step(inputs, centre_px)
+        with torch.no_grad():
+            final = self._step(inputs, centre_px) if then_learn else self.network(inputs, centre_px)[-1]
+        disparity, belief = (
+            cv2.resize(values.detach()[0, 0, : size[1], : size[0]].numpy(), (width, height))
+            for values in (final.disparity / scale, _belief(final))
+        )
+        return disparity, belief > 0
+
+    def _inputs(self, views: list[np.ndarray], size: tuple[int, int]) -> Tensor:
+        small = np.stack([cv2.resize(view, size, interpolation=cv2.INTER_AREA) for view in views])
+        pictures = torch.from_numpy(small).permute(0, 3, 1, 2).contiguous() / 255
+        right, below = (-side % self.network.cell_px for side in size)
+        return standardised(functional.pad(pictures, (0, right, 0, below), "replicate"))
+
+    @torch.enable_grad()
+    def _step(self, inputs: Tensor, centre_px: Tensor) -> Estimate:
+        """One module learns from its own estimate. Gives the whole network's, from before the step."""
+        chosen = self.chooser.draw()
+        estimates = self.network(inputs, centre_px, only=chosen)
+        final = estimates[-1]
+        if (_belief(final) > 0).float().mean() < MIN_SURE_SHARE:
+            return final
+        seen = final.state[:, :1].detach().sigmoid()
+        photometric_loss(inputs, estimates[chosen], seen).backward()
+        self.optimisers[chosen].step()
+        self.optimisers[chosen].zero_grad()
+        with torch.no_grad():
+            self.chooser.record(float(photometric_loss(inputs, final, seen)), chosen)
+        return final
+
+
+def _belief(final: Estimate) -> Tensor:
+    """Above 0 where both views show the pixel and its disparity is right, as the network sees it."""
+    return final.state.amin(1, keepdim=True)
+
+
+def photometric_loss(views: Tensor, estimate: Estimate, seen: Tensor) -> Tensor:
+    """How unlike the left view the right one is, when warped by a module's disparity. `seen` weighs the pixels."""
+    left, right = views[:, 1::2].chunk(2)  # green and the detail
+    disparity = estimate.cell_px * enlarged(estimate.disparity, estimate.cell_px)
+    gaps = (sample_rows(right, matched_columns(disparity)) - left).abs().sum(1, keepdim=True)
+    return (seen * gaps).sum() / seen.sum()
+
+
+def _fold_normalisation(network: nn.Module) -> None:
+    """Batch normalisation goes into the convolution before it: one pair is no batch."""
+    for layers in list(network.modules()):
+        if isinstance(layers, nn.Sequential) and isinstance(layers[1], nn.BatchNorm2d):
+            layers[0] = nn.utils.fuse_conv_bn_eval(layers[0], layers.pop(1))  # type: ignore[type-var]
