@@ -2,7 +2,10 @@
 
 import struct
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -34,13 +37,32 @@ warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")  # hu
 
 def read_pixels(path: Path, max_pixels: int, second_view: bool = False) -> tuple[np.ndarray, float | None]:
     """(H, W, 3) upright sRGB, uint8 or uint16, and the focal length in pixels if the file gives it."""
+    with _explained(path, max_pixels):
+        if _is_raw(path):
+            with _opened_raw(path, max_pixels) as raw:
+                return raw.postprocess(use_camera_wb=True, no_auto_bright=True, gamma=(2.4, 12.92), output_bps=16), None
+        return _read_image(path, max_pixels, second_view)
+
+
+def stated_size(path: Path, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:
+    """Width and height by the header alone, before any turn. Refuses what `read_pixels` would refuse by then."""
+    with _explained(path, max_pixels):
+        if _is_raw(path):
+            with _opened_raw(path, max_pixels) as raw:
+                return raw.sizes.width, raw.sizes.height
+        with Image.open(path, formats=FORMATS) as image:
+            _check_size(*image.size, max_pixels)
+            return image.size
+
+
+@contextmanager
+def _explained(path: Path, max_pixels: int) -> Iterator[None]:
+    """Checks the file, and turns the decoders' errors into messages."""
     try:
         check_file(path)
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"the file is larger than {MAX_BYTES // 10**6} MB: save it as a JPEG or scale it down")
-        if path.suffix.lower() in RAW_SUFFIXES:
-            return _read_raw(path, max_pixels), None
-        return _read_image(path, max_pixels, second_view)
+        yield
     except InputError:
         raise
     except PermissionError as error:
@@ -67,7 +89,7 @@ def check_file(path: Path) -> None:
 
 def has_second_view(path: Path) -> bool:
     """Whether a readable file is an MPO with a second picture of the first one's size: not a thumbnail or gain map."""
-    if path.suffix.lower() in RAW_SUFFIXES:
+    if _is_raw(path):
         return False
     with Image.open(path, formats=FORMATS) as image:
         if image.format != "MPO":
@@ -91,13 +113,18 @@ def _check_size(width: int, height: int, max_pixels: int) -> None:
         raise InputError(TOO_MANY_PIXELS.format(max_pixels / 1e6))
 
 
-def _read_raw(path: Path, max_pixels: int) -> np.ndarray:
+def _is_raw(path: Path) -> bool:
+    return path.suffix.lower() in RAW_SUFFIXES
+
+
+@contextmanager
+def _opened_raw(path: Path, max_pixels: int) -> Iterator[Any]:
     import rawpy
 
     try:
         with path.open("rb") as file, rawpy.imread(file) as raw:
             _check_size(raw.sizes.width, raw.sizes.height, max_pixels)
-            return raw.postprocess(use_camera_wb=True, no_auto_bright=True, gamma=(2.4, 12.92), output_bps=16)
+            yield raw
     except rawpy.LibRawError as error:
         raise InputError("the raw file is cut off, or from a camera that is not supported: export a TIFF") from error
 

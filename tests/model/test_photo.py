@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps
 
 from model.errors import InputError
-from model.image_files import MAX_BYTES
+from model.image_files import MAX_BYTES, stated_size
 from model.photo import Photo, load_photo, to_linear, to_srgb
 
 pytestmark = pytest.mark.filterwarnings("ignore:Corrupt EXIF", "ignore:Image size")
@@ -177,3 +177,12 @@ def test_a_resized_box_stays_in_place(x0, width, size):
     ramp = Photo(to_srgb(np.tile((np.arange(250)[:, None] + 0.5) / 250, (200, 1, 3)), np.uint16))
     centres = x0 + (np.arange(size[0]) + 0.5) * width / size[0]
     np.testing.assert_allclose(ramp.linear((x0, 0, x0 + width, 200), size)[0, :, 0] * 250, centres, atol=0.3)
+
+
+def test_a_size_is_told_and_refused_by_the_header_alone(examples, portrait, tmp_path):
+    cut = tmp_path / "cut.jpg"
+    cut.write_bytes((examples / "astronaut.jpg").read_bytes()[:-9000])
+    assert stated_size(cut) == portrait.size
+    for read in (stated_size, load_photo):
+        with pytest.raises(InputError, match=r"more than 0\.1 megapixels"):
+            read(cut, 100_000)
