@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -43,7 +44,7 @@ class Sample:
 @dataclass(frozen=True)
 class Layout:
     wavelengths_nm: list[float] | None  # None for CIELAB
-    samples: Iterator[Sample]
+    samples: Callable[[], Iterator[Sample]]
 
 
 def find_layout(path: Path) -> Layout:
@@ -51,6 +52,9 @@ def find_layout(path: Path) -> Layout:
     for finder in (_spectra_across, _lab, _spectra_down):
         for separator in SEPARATORS:
             if separator in text and (layout := finder(text, separator)):
+                # Counted first and not kept, so that too long a table is refused soon and in little memory.
+                if next(islice(layout.samples(), MAX_SAMPLES, None), None):
+                    raise InputError(f"the table has more than {MAX_SAMPLES:,} samples: split it")
                 return layout
     raise InputError(
         f"found no header with L, a and b, nor wavelengths that cover {NEEDED_NM[0]} to {NEEDED_NM[1]} nm: "
@@ -100,7 +104,9 @@ def _spectra_across(text: str, separator: str) -> Layout | None:
     for line, header in _first_rows(text, separator):
         if wavelengths := _wavelengths(header):
             _refuse_repeats(wavelengths)
-            return Layout(list(wavelengths.values()), _row_samples(text, separator, (line, header), list(wavelengths)))
+            return Layout(
+                list(wavelengths.values()), partial(_row_samples, text, separator, (line, header), list(wavelengths))
+            )
     return None
 
 
@@ -111,7 +117,9 @@ def _lab(text: str, separator: str) -> Layout | None:
         if len(columns) == 3:
             if len(found) > 3:
                 raise InputError(f"line {line} has several sets of L, a and b: keep the one for D65, specular included")
-            return Layout(None, _row_samples(text, separator, (line, header), [columns[name] for name in "lab"]))
+            return Layout(
+                None, partial(_row_samples, text, separator, (line, header), [columns[name] for name in "lab"])
+            )
     return None
 
 
@@ -165,11 +173,13 @@ def _spectra_down(text: str, separator: str) -> Layout | None:
     for row in rows:
         _refuse_extra_cells(row, width)
     columns = range(axis + 1, width) if any(rows[0][1][axis + 1 :]) else range(axis)
-    samples = (
-        Sample(_cell(titles, column) or str(number), [_cell(cells, column) for _, cells in rows], lines)
-        for number, column in enumerate(columns, start=1)
-        if _cell(titles, column) or any(_cell(cells, column) for _, cells in rows)
-    )
+
+    def samples() -> Iterator[Sample]:
+        for number, column in enumerate(columns, start=1):
+            title, readings = _cell(titles, column), [_cell(cells, column) for _, cells in rows]
+            if title or any(readings):
+                yield Sample(title or str(number), readings, lines)
+
     return Layout(list(wavelengths.values()), samples)
 
 

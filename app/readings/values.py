@@ -3,13 +3,12 @@
 import math
 import re
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from app.readings.layout import MAX_SAMPLES, MIN_WAVELENGTHS, NEEDED_NM, Sample, find_layout
+from app.readings.layout import MIN_WAVELENGTHS, NEEDED_NM, Sample, find_layout
 from model.errors import InputError
 from model.physics.constants import WAVELENGTH_NM
 
@@ -37,12 +36,9 @@ class Readings:
 def read_readings(path: Path, scale: Scale = "auto") -> Readings:
     """Reads a table. An InputError gives the place, the value and the fix, but not the file's name."""
     layout = find_layout(path)
-    found = list(islice(layout.samples, MAX_SAMPLES + 1))
-    if len(found) > MAX_SAMPLES:
-        raise InputError(f"the table has more than {MAX_SAMPLES:,} samples: split it")
     samples: list[Sample] = []
     rows, skipped = [], []
-    for sample in found:
+    for sample in layout.samples():
         if any(map(DIGIT.search, sample.cells)):
             samples.append(sample)
             rows.append(_numbers(sample))

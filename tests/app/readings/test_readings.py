@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from app.cli import cli
-from app.readings import values
 from app.readings.values import read_readings
 from app.tables import write_table
 from model.errors import InputError
@@ -130,7 +129,7 @@ def test_the_scale_can_be_set(read):
 
 
 def test_too_many_samples_are_refused(read, monkeypatch):
-    monkeypatch.setattr(values, "MAX_SAMPLES", 1)
+    monkeypatch.setattr("app.readings.layout.MAX_SAMPLES", 1)
     with pytest.raises(InputError, match="split it"):
         read(across())
 
