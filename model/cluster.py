@@ -36,7 +36,8 @@ def on_cluster(
         # A task can be redone if the workers that hold its result die; scattered data would be lost with them.
         with warnings.catch_warnings(action="ignore"):  # that the job is large
             shared_job = client.submit(cloudpickle.loads, cloudpickle.dumps(job), pure=False)
-        waiting, indices, running = enumerate(items), {}, as_completed(loop=client.loop)
+        waiting, running = enumerate(items), as_completed(loop=client.loop)
+        indices: dict[object, int] = {}  # by future's key
 
         def hand_out() -> None:
             for index, item in islice(waiting, IN_FLIGHT - len(indices)):

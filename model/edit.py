@@ -70,7 +70,7 @@ def edit(photo: Photo, result: Decomposition, change: Edit, model: Model) -> Pho
         weight = stretched_rows(result.mask[None], size, rows)
         if region is not None:
             weight = weight * stretched_rows(region[None], size, rows)
-        (touched,) = weight.any((0, 1)).nonzero()
+        touched = np.flatnonzero(weight.any((0, 1)))
         if not len(touched):
             return
         columns = slice(touched[0], touched[-1] + 1)

@@ -46,6 +46,7 @@ def write_pixels(pixels: np.ndarray, path: Path) -> None:
 def write_image(values: np.ndarray, path: Path) -> None:
     """Writes (H, W) or (H, W, 3) values exactly: integers as PNG or TIFF, floats as TIFF."""
     is_colour = values.ndim == 3
+    encoded: bytes | bytearray | memoryview
     if values.dtype.kind == "f":
         photometric = "rgb" if is_colour else "minisblack"
         encoded = imagecodecs.tiff_encode(

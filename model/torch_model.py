@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from model.encoder.loading import load_encoder
 from model.graphs import graphs
-from model.weights import OnnxModel
+from model.weights import Model
 
 BATCH = 16
 PER_PIXEL = ("state", "spread", "observed")  # the inputs whose last axis differs between calls
@@ -28,7 +28,7 @@ class Call:
     outputs: Future[Tensors] = field(default_factory=Future)
 
 
-class TorchModel(OnnxModel):
+class TorchModel(Model):
     tile_pixels = 1 << 18
 
     def __init__(self, folder: Path, device: str) -> None:

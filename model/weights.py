@@ -2,7 +2,6 @@
 
 import ctypes
 import sys
-from abc import ABC, abstractmethod
 from pathlib import Path
 
 import cv2
@@ -19,26 +18,16 @@ PAPER_MODEL = ASSETS / "compact"
 GRAPHS = ("encode", "optics", "step", "finish", "recolour", "spectrum")
 
 
-class Model(ABC):
-    """Runs the graphs of model.graphs on arrays, from any thread."""
+class Model:
+    """Runs a folder's ONNX graphs on arrays, from any thread. Those of the maps are written in model.graphs."""
 
     device = "cpu"
-    tile_pixels: int  # how many pixels to give a graph at once
-
-    def __init__(self, folder: Path) -> None:
-        self.config = ModelConfig.load(folder)
-        self.name = self.config.name
-
-    @abstractmethod
-    def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]: ...
-
-
-class OnnxModel(Model):
-    tile_pixels = 8192  # a tile's intermediate values stay in the cache
+    tile_pixels = 8192  # given to a graph at once, so that its intermediate values stay in the cache
 
     def __init__(self, folder: Path, threads: int = 1) -> None:
         """One thread suits the maps, whose tiles and photos are spread over the cores instead."""
-        super().__init__(folder)
+        self.config = ModelConfig.load(folder)
+        self.name = self.config.name
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -76,9 +65,9 @@ def folder_of(kinds: tuple[str, ...], name: str | Path) -> Path:
     return folder
 
 
-def load_network(method: str, name: str | Path | None = None) -> OnnxModel:
+def load_network(method: str, name: str | Path | None = None) -> Model:
     """A 3D method's network; by default, the one that ships."""
-    return OnnxModel(folder_of((method,), ASSETS / method if name is None else name), cv2.getNumberOfCPUs())
+    return Model(folder_of((method,), ASSETS / method if name is None else name), cv2.getNumberOfCPUs())
 
 
 def load_model(name: str | Path | None = None, device: str = "auto") -> Model:
@@ -95,4 +84,4 @@ def load_model(name: str | Path | None = None, device: str = "auto") -> Model:
             return TorchModel(folder, "cuda")
     if device == "cuda":
         raise InputError("PyTorch finds no CUDA device")
-    return OnnxModel(folder)
+    return Model(folder)

@@ -4,14 +4,14 @@ import pytest
 
 from biofacenet import InputError, load_model
 from model.torch_model import TorchModel
-from model.weights import PAPER_MODEL, OnnxModel
+from model.weights import PAPER_MODEL, Model
 
 
 @pytest.mark.parametrize(
     ("name", "load"),
     [
-        ("config.json", OnnxModel),
-        ("encode.onnx", OnnxModel),
+        ("config.json", Model),
+        ("encode.onnx", Model),
         ("model.safetensors", lambda folder: TorchModel(folder, "cpu")),
     ],
 )
