@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from model.config import MAP_ENCODERS
 from model.decompose import Options, decompose
 from model.errors import InputError
-from model.hub import model_folder
 from model.photo import load_photo
 from model.report import main_figures
 from model.result_files import Export, save_result
-from model.weights import DEFAULT_MODEL, Model, load_model
+from model.weights import DEFAULT_MODEL, Model, folder_of, load_model
 from model.workers import Workers
 
 _loading = threading.Lock()
@@ -37,7 +37,7 @@ class ModelChoice:
 
     @classmethod
     def of(cls, name: str | None, device: str) -> "ModelChoice":
-        folder = None if name is None else model_folder(name).absolute()
+        folder = None if name is None else folder_of(MAP_ENCODERS, name).absolute()
         return cls(folder, device, checksum(folder or DEFAULT_MODEL))
 
     def load(self) -> Model:

@@ -64,6 +64,13 @@ def test_a_cluster_decomposes_as_this_machine_does(cluster, examples, decomposed
     np.testing.assert_array_equal(load_result(Path("out/face")).melanin, decomposed.melanin)
 
 
+def test_a_cluster_fits_one_head_to_the_files_that_can_be_used(cluster, examples, tmp_path):
+    options = "--texture-px", 256, "--no-hair", "--no-maps", "--device", "cpu", "--scheduler", cluster.scheduler_address
+    done = run("reconstruct", "missing.jpg", examples / "astronaut.jpg", "--out", tmp_path, *options)
+    assert done.exit_code == 1 and [row["result"] for row in summary(tmp_path)] == ["", "astronaut"]
+    assert (tmp_path / "astronaut/face.glb").read_bytes().startswith(b"glTF")
+
+
 def test_a_cluster_renders_as_this_machine_does(cluster, tmp_path):
     for name, options in (("here", ()), ("there", ("--scheduler", cluster.scheduler_address))):
         assert run("synth", "--out", tmp_path / name, "--count", 1, "--size", 48, *options).exit_code == 0

@@ -1,0 +1,16 @@
+import os
+
+import pytest
+
+from biofacenet import InputError
+from model.workers import Workers, spread
+
+
+@pytest.mark.parametrize("workers", [Workers(1), Workers(3, threads=True), Workers(2)])
+def test_each_item_comes_back_once_with_its_index(tmp_path, workers):
+    assert sorted(spread(abs, range(0, -50, -1), workers, tmp_path)) == [(number, number) for number in range(50)]
+
+
+def test_a_worker_process_that_dies_gets_a_message(tmp_path):
+    with pytest.raises(InputError, match="a worker was killed"):
+        list(spread(os._exit, [1, 1], Workers(2), tmp_path))
