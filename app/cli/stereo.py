@@ -1,12 +1,15 @@
 """`stereo`: disparity, depth and a mesh from a stereo pair or video."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from model.errors import InputError
 from model.shape.stereo.options import ADAPT_STEPS, METHODS, StereoOptions
+
+if TYPE_CHECKING:
+    from model.video import Video
 
 commands = typer.Typer()
 COLUMNS = ("frame", "time_s", "result", "error", "face", "measured_share", "unit", "warnings")
@@ -35,14 +38,16 @@ def stereo(
         method, baseline_mm, focal_px, offset_px, squeezed, keep_order, whole_scene, adapt_steps, weights
     )
 
-    from model.shape.stereo.files import save_stereo
-    from model.shape.stereo.measure import measure_stereo
-    from model.shape.stereo.pairs import are_videos
+    from model.shape.stereo.pairs import are_videos, check_photos, open_videos
 
     paths = [left, right] if right else [left]
     if are_videos(paths):
-        _video(paths, out, options, every)
+        _video(open_videos(paths), out, options, every)
         return
+    check_photos(paths, squeezed)  # before the slow imports
+    from model.shape.stereo.files import save_stereo
+    from model.shape.stereo.measure import measure_stereo
+
     result = measure_stereo(left, right, options)
     save_stereo(result, out)
     for warning in result.warnings:
@@ -50,17 +55,15 @@ def stereo(
     typer.echo(f"{out}: {result.measured.mean():.0%} of the view measured; depth's unit: {result.scale.unit}")
 
 
-def _video(paths: list[Path], out: Path, options: StereoOptions, every: int) -> None:
+def _video(videos: "list[Video]", out: Path, options: StereoOptions, every: int) -> None:
     """A folder for each frame, and a summary. What was done is kept if the video breaks off."""
     from tqdm import tqdm
 
-    from app.batch import SUMMARY
+    from app.batch.summary import SUMMARY
     from app.tables import write_table
     from model.shape.stereo.files import save_stereo, stereo_report
     from model.shape.stereo.measure import measure_frames
-    from model.shape.stereo.pairs import open_videos
 
-    videos = open_videos(paths)
     total = len(range(0, videos[0].frame_count or 0, every))
     rows: list[dict[str, object]] = []
     try:
@@ -71,7 +74,8 @@ def _video(paths: list[Path], out: Path, options: StereoOptions, every: int) -> 
                 continue
             name = f"{frame.index:06}"
             save_stereo(outcome, out / name)
-            rows.append(stereo_report(outcome) | row | {"result": name, "warnings": " ".join(outcome.warnings)})
+            row |= {key: value for key, value in stereo_report(outcome).items() if key in COLUMNS}
+            rows.append(row | {"result": name, "warnings": " ".join(outcome.warnings)})
     finally:
         if any("result" in row for row in rows):
             write_table(out / SUMMARY, rows, COLUMNS)

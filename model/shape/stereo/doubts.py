@@ -1,16 +1,20 @@
 """Whether matched views are in the right order, and whether they hold any depth."""
 
+import cv2
 import numpy as np
 
 from model.errors import InputError
 from model.shape.stereo.dense import Matching
 from model.shape.stereo.features import NOT_A_PAIR
 from model.shape.stereo.rectify import MAX_MISFIT
+from model.shape.stereo.sgbm import seen_from_left
 
 NEGATIVE_SHARE = 0.9
 GROUND_CORRELATION = 0.1  # of disparity with the row, above which the ground is seen to come nearer
 MIN_MEASURED_SHARE = 0.02
 FLAT_PX = 0.3
+DOUBTFUL_SHARE, MIN_RESEMBLANCE = 0.25, 0.45
+THUMBNAIL = (64, 64)
 SAMPLES = 5000
 DOUBTFUL_MISFIT = 0.6 * MAX_MISFIT
 
@@ -32,6 +36,17 @@ def looks_swapped(matching: Matching, offset_px: float, judge_scenes: bool) -> b
         return False
     spread = max(disparities.std(), FLAT_PX) * rows.std()
     return bool(np.cov(disparities, rows)[0, 1] < GROUND_CORRELATION * spread)
+
+
+def check_halves(matching: Matching, disparity: np.ndarray, measured: np.ndarray) -> None:
+    """A pattern that repeats across an ordinary photo matches itself, but then the halves look unlike as a whole."""
+    if not MIN_MEASURED_SHARE <= measured.mean() < DOUBTFUL_SHARE:
+        return
+    shift = np.full_like(disparity, np.median(disparity[measured]))
+    views = matching.views[0], seen_from_left(matching.views[1], shift)
+    small = np.stack([cv2.resize(view, THUMBNAIL, interpolation=cv2.INTER_AREA) for view in views])
+    if np.corrcoef((small - small.mean((1, 2), keepdims=True)).reshape(2, -1))[0, 1] < MIN_RESEMBLANCE:
+        raise InputError(f"{NOT_A_PAIR}: the two views do not show the same scene")
 
 
 def check_scene(matching: Matching, disparity: np.ndarray, measured: np.ndarray) -> list[str]:

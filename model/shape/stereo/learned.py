@@ -24,12 +24,13 @@ class LearnedMatcher:
         self.last: Matching | None = None  # None after a frame that was refused
         self.settled_share, self.followed = 0.0, 0
 
-    def rematch(self, matching: Matching) -> Matching:
+    def rematch(self, matching: Matching, focal_px: float | None) -> Matching:
         """The network's matching in place of SGBM's. The first pair gets all the steps, and each later one, one."""
         dense, sure = self.network.match(matching.views, *_range(matching), self.first_steps, self.adapting)
         self.first_steps = 0
         self.settled_share, self.followed = float(sure.mean()), 0
-        self.last = with_head(replace(matching, disparity=np.where(sure, dense, np.nan), dense=dense), matching.head)
+        head = matching.head or see_head(matching.views[0], focal_px)
+        self.last = with_head(replace(matching, disparity=np.where(sure, dense, np.nan), dense=dense), head)
         return self.last
 
     def follow(self, views: list[np.ndarray], focal_px: float | None) -> Matching | None:

@@ -13,7 +13,7 @@ from model.photo import Photo
 from model.shape.raycast import Pinhole
 from model.shape.stereo.dense import Matching, complete, match_views
 from model.shape.stereo.depth import DepthScale, depth_scale
-from model.shape.stereo.doubts import check_scene, looks_swapped
+from model.shape.stereo.doubts import check_halves, check_scene, looks_swapped
 from model.shape.stereo.features import find_matches
 from model.shape.stereo.mesh import Surface, largest_piece, surface
 from model.shape.stereo.options import StereoOptions
@@ -125,8 +125,12 @@ def _measure(
         matching = matcher.follow(views, small_focal_px) if matcher else None
         if matching is None:
             matching, turned = _match_in_order(views, small_focal_px, options, pair.ordered, earlier)
-            matching, swapped = matcher.rematch(matching) if matcher else matching, swapped != turned
+            swapped ^= turned
+            if matcher:
+                matching = matcher.rematch(matching, small_focal_px)
         disparity, measured = complete(matching)
+        if pair.halved:
+            check_halves(matching, disparity, measured)
         warnings = [SWAPPED] * swapped + check_scene(matching, disparity, measured)
     except InputError as error:
         if matcher:

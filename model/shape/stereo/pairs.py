@@ -9,7 +9,8 @@ from pathlib import Path
 import cv2
 
 from model.errors import InputError
-from model.photo import Photo, load_photo, load_views
+from model.image_files import MAX_PIXELS, has_second_view, stated_size
+from model.photo import Photo, Size, load_photo, load_views
 from model.video import Frame, Video, is_video, open_video
 
 MAX_VIEW_PIXELS = 64_000_000
@@ -25,16 +26,17 @@ class Pair:
     halved: bool = False  # whether they are the halves of one picture
 
     def __post_init__(self) -> None:
-        (width, height), (other_width, other_height) = self.left.size, self.right.size
-        if self.left.size != self.right.size:
-            raise InputError(
-                f"this is not a stereo pair: the views differ in size, {width} × {height} and "
-                f"{other_width} × {other_height}"
-            )
-        if min(width, height) < MIN_VIEW_SIDE_PX:
-            raise InputError(f"each view must be at least {MIN_VIEW_SIDE_PX} pixels wide and high")
-        if width * height > MAX_VIEW_PIXELS:
-            raise InputError(f"each view may have up to {MAX_VIEW_PIXELS // 10**6} megapixels: scale them down")
+        _check_sizes(self.left.size, self.right.size)
+
+
+def _check_sizes(left: Size, right: Size) -> None:
+    if left != right:
+        sizes = " and ".join(f"{width} × {height}" for width, height in (left, right))
+        raise InputError(f"this is not a stereo pair: the views differ in size, {sizes}")
+    if min(left) < MIN_VIEW_SIDE_PX:
+        raise InputError(f"each view must be at least {MIN_VIEW_SIDE_PX} pixels wide and high")
+    if math.prod(left) > MAX_VIEW_PIXELS:
+        raise InputError(f"each view may have up to {MAX_VIEW_PIXELS // 10**6} megapixels: scale them down")
 
 
 @contextmanager
@@ -55,12 +57,26 @@ def halves(photo: Photo, squeezed: bool = False) -> Pair:
     return Pair(Photo(views[0]), Photo(views[1]), halved=True)
 
 
+def check_photos(paths: list[Path], squeezed: bool = False) -> None:
+    """Refuses what the files' headers speak against, before anything is decoded."""
+    sizes = []
+    for path in paths:
+        with naming(path):
+            sizes.append(stated_size(path, MAX_PIXELS))
+    first, last = sizes[0], sizes[-1]
+    with naming(*paths):
+        if len(paths) == 1 and not (squeezed or has_second_view(paths[0])):
+            first = last = max(first) // 2, min(first)  # the header does not say which way is up
+        _check_sizes(first, first if first == last[::-1] else last)
+
+
 def load_pair(paths: list[Path], squeezed: bool = False) -> Pair:
     """The views in one or two photo files."""
+    check_photos(paths, squeezed)
     views = []
     for path in paths:
         with naming(path):
-            views += load_views(path, 2 * MAX_VIEW_PIXELS) if len(paths) == 1 else [load_photo(path, MAX_VIEW_PIXELS)]
+            views += load_views(path) if len(paths) == 1 else [load_photo(path)]
     with naming(*paths):
         return halves(views[0], squeezed) if len(views) == 1 else Pair(views[0], views[1], ordered=len(paths) == 1)
 

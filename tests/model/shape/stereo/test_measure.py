@@ -106,6 +106,34 @@ def test_what_is_not_a_pair_is_refused_with_its_cause(card_over_ground, examples
         measured(scene.left, scene.right, baseline_mm=60)
 
 
+def test_a_photo_whose_pattern_repeats_is_not_taken_for_two_views(card_over_ground, tmp_path):
+    scene, other = card_over_ground(), card_over_ground(seed=7)
+    right = other.right.pixels.copy()
+    right[160:] = scene.right.pixels[160:]
+    Photo(np.hstack([scene.left.pixels, right])).save(tmp_path / "one.png")
+
+    with pytest.raises(InputError, match=r"same scene.*side by side"):
+        measure_stereo(tmp_path / "one.png")
+
+
+@pytest.mark.parametrize(
+    ("sizes", "cause"),
+    [
+        ([(8200, 8000)] * 2, "64 megapixels"),
+        ([(16400, 8000)], "64 megapixels"),
+        ([(99, 80), (98, 80)], "differ in size"),
+    ],
+)
+def test_sizes_are_refused_by_the_headers_alone(sizes, cause, tmp_path):
+    paths = [tmp_path / f"{number}.png" for number in range(len(sizes))]
+    for path, size in zip(paths, sizes, strict=True):
+        Image.new("1", size).save(path, compress_level=1)
+        path.write_bytes(path.read_bytes()[:60])
+
+    with pytest.raises(InputError, match=cause):
+        measure_stereo(*paths)
+
+
 def test_a_poster_of_a_face_stays_flat(portrait):
     result = measured(Photo(portrait.pixels[:, :-12]), Photo(portrait.pixels[:, 12:]))
 
