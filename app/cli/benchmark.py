@@ -123,12 +123,14 @@ def tracking(
 @benchmark.command()
 def stereo(
     middlebury: Annotated[Path | None, typer.Argument(help="A folder with the Motorcycle pair.", exists=True)] = None,
+    weights: Annotated[str | None, typer.Option(help="For madnet, a folder from train.")] = None,
     out: Out = OUT,
 ) -> None:
-    """Errors and time of stereo matching, beside plain SGBM."""
+    """Errors and time of both stereo methods, beside plain SGBM."""
     from training.benchmark import stereo
 
-    _report(stereo.run(middlebury), out / "stereo.csv")
+    _report(stereo.run(middlebury, weights), out / "stereo.csv")
+    _report(stereo.run_speed(weights), out / "stereo-speed.csv")
 
 
 @benchmark.command()

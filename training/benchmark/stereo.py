@@ -1,6 +1,7 @@
 """How near stereo comes to the true disparity of a real pair and the true depth of rendered faces, and how quickly."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,81 +13,135 @@ from tqdm import tqdm
 from model.errors import InputError
 from model.photo import Photo
 from model.shape.stereo import holes
+from model.shape.stereo.adapt import AdaptingNetwork
 from model.shape.stereo.dense import complete, match_views
 from model.shape.stereo.features import find_matches
 from model.shape.stereo.files import save_stereo
-from model.shape.stereo.measure import measure_stereo
-from model.shape.stereo.pairs import load_pair
-from training.synth.generate import BASELINE_MM, Recipe, stereo_pair
+from model.shape.stereo.learned import LearnedMatcher
+from model.shape.stereo.measure import measure_frames, measure_stereo
+from model.shape.stereo.options import StereoOptions
+from model.shape.stereo.pairs import load_pair, open_videos
+from training.benchmark.speed import paper_network
+from training.synth.generate import BASELINE_MM, Recipe, disparity, stereo_pair
 from training.synth.sample import Label, Sample
 
 REAL_VIEWS, REAL_TRUTH = ("motorcycle_left.png", "motorcycle_right.png"), "motorcycle_disp.npz"
-STAGES = ("SGBM, holes filled", "refined", "with the head as a prior")
+STAGES = ("SGBM, holes filled", "refined", "with the head as a prior", "madnet, as trained", "madnet, adapted")
 BAD_PX, BAD_MM = 2, 1
-SIDE_PX, TIMED_SIDE_PX = 640, 1000
+SIDE_PX, TIMED_SIDE_PX, FRAME_HEIGHT_PX = 640, 1000, 360
 DARKER_BELOW_ITA = 10
-TIMED_RUNS = 5
+TIMED_RUNS, TIMED_FRAMES = 5, 50
+
+Table = list[dict[str, object]]
 
 
-def run(middlebury: Path | None = None, faces: int = 12, seed: int = 1) -> list[dict[str, object]]:
+def run(middlebury: Path | None = None, weights: str | None = None, faces: int = 12, seed: int = 1) -> Table:
     """`middlebury` is a folder with the Motorcycle pair at quarter size, as scikit-image ships it."""
-    rows = [_real_pair(middlebury)] if middlebury else []
-    recipe = Recipe(SIDE_PX, seed)
+    rows = [_real_pair(middlebury, weights)] if middlebury else []
     groups: dict[str, list[np.ndarray]] = {"light to tan": [], "brown and dark": []}
     for head in tqdm(range(faces), "Stereo pairs", disable=None):
-        left, right = stereo_pair(recipe, head)
-        groups["brown and dark" if left.ita < DARKER_BELOW_ITA else "light to tan"].append(_face_errors(left, right))
-    for tones, errors in groups.items():
-        if errors:
-            name, figures = f"{len(errors)} rendered faces, {tones}", np.array(errors)
+        left, right = stereo_pair(Recipe(SIDE_PX, seed), head)
+        errors = _face_errors(left, right, weights)
+        groups["brown and dark" if left.ita < DARKER_BELOW_ITA else "light to tan"].append(errors)
+    for tones, of_group in groups.items():
+        if of_group:
+            name, figures = f"{len(of_group)} rendered faces, {tones}", np.array(of_group)
             rows.append(_row(name, f"share of skin off by over {BAD_MM} mm", figures[:, 0].mean(axis=0)))
             rows.append(_row(name, "median error, mm", np.median(figures[:, 1], axis=0)))
-    seconds = _seconds(*stereo_pair(recipe, 0))
-    return [*rows, {"pairs": "a 1 MP face", "figure": "seconds from files to files", STAGES[-1]: round(seconds, 2)}]
+    return rows
 
 
 def _row(pairs: str, figure: str, values: np.ndarray) -> dict[str, object]:
     return {"pairs": pairs, "figure": figure, **dict(zip(STAGES, values.astype(float).round(3).tolist(), strict=True))}
 
 
-def _stages(views: list[np.ndarray]) -> np.ndarray:
-    """(3, H, W): the disparity after each of STAGES."""
+def _stages(views: list[np.ndarray], weights: str | None) -> np.ndarray:
+    """(S, H, W): the disparity at each of STAGES."""
     matching = match_views(views, find_matches(*views), None, None)
     without_head = replace(matching, head=None, alignment=None)
-    return np.stack([holes.fill(matching.disparity), complete(without_head)[0], complete(matching)[0]])
+    adapted = StereoOptions("madnet", weights=weights)
+    learned = [LearnedMatcher(each).rematch(matching, None) for each in (replace(adapted, adapt_steps=0), adapted)]
+    return np.stack(
+        [holes.fill(matching.disparity), *(complete(each)[0] for each in (without_head, matching, *learned))]
+    )
 
 
-def _real_pair(folder: Path) -> dict[str, object]:
+def _real_pair(folder: Path, weights: str | None) -> dict[str, object]:
     if not (folder / REAL_TRUTH).is_file():
         raise InputError(f"{folder} lacks {REAL_TRUTH}")
     pair = load_pair([folder / name for name in REAL_VIEWS])
     with np.load(folder / REAL_TRUTH) as file:
         truth = file["arr_0"]
-    errors = abs(_stages([pair.left.pixels, pair.right.pixels]) - truth)[:, np.isfinite(truth)]
+    errors = abs(_stages([pair.left.pixels, pair.right.pixels], weights) - truth)[:, np.isfinite(truth)]
     return _row("Middlebury Motorcycle", f"share off by over {BAD_PX} px", (errors > BAD_PX).mean(axis=1))
 
 
-def _face_errors(left: Sample, right: Sample) -> np.ndarray:
-    """(2, 3): the share of bad pixels and the median error at each stage. A refused pair is wrong everywhere."""
+def _face_errors(left: Sample, right: Sample, weights: str | None) -> np.ndarray:
+    """(2, S): the share of bad pixels and the median error at each stage. A refused pair is wrong everywhere."""
     outline = cv2.convexHull(left.landmarks[:, :2].astype(np.int32))
     skin = (cv2.fillConvexPoly(np.zeros_like(left.labels), outline, 1) > 0) & (left.labels == Label.SKIN)
     try:
-        depths = left.focal_px * BASELINE_MM / _stages([left.photo, right.photo]).clip(1)
+        depths = left.focal_px * BASELINE_MM / _stages([left.photo, right.photo], weights).clip(1)
     except InputError:
         depths = np.zeros((len(STAGES), *skin.shape))
     errors = abs(depths - left.depth_mm)[:, skin]
     return np.stack([(errors > BAD_MM).mean(axis=1), np.median(errors, axis=1)])
 
 
-def _seconds(*views: Sample) -> float:
-    """The median of several runs, after one to warm up."""
-    times = []
-    with TemporaryDirectory() as folder:
-        left, right = Path(folder, "left.jpg"), Path(folder, "right.jpg")
-        for view, path in zip(views, (left, right), strict=True):
+def run_speed(weights: str | None = None, seed: int = 1) -> Table:
+    """Warm times of a rendered face, as a 1 MP pair and as a video in which the camera tilts up and down."""
+    left, right = stereo_pair(Recipe(SIDE_PX, seed), 0)
+    sgbm, madnet = StereoOptions(), StereoOptions("madnet", weights=weights)
+    swing = (1 + np.sin(np.arange(TIMED_FRAMES + 1) / 8)) * (SIDE_PX - FRAME_HEIGHT_PX) / 4
+    frames = [[view.photo[top:][:FRAME_HEIGHT_PX] for view in (left, right)] for top in swing.astype(int) + 60]
+    network, span_px = AdaptingNetwork(weights), (disparity(left).min(), disparity(left).max())
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        photos = folder / "left.jpg", folder / "right.jpg"
+        for view, path in zip((left, right), photos, strict=True):
             Photo(cv2.resize(view.photo, (TIMED_SIDE_PX,) * 2, interpolation=cv2.INTER_CUBIC)).save(path)
-        for _ in range(1 + TIMED_RUNS):
-            start = time.perf_counter()
-            save_stereo(measure_stereo(left, right), folder)
-            times.append(time.perf_counter() - start)
+        clip = _write_clip(frames, folder / "clip.mp4")
+        seconds = {
+            "the paper's network, 256 px": _median_s(paper_network()),
+            "sgbm: a 1 MP pair, files to files": _median_s(lambda: save_stereo(measure_stereo(*photos), folder)),
+            "madnet: a 1 MP pair, files to files": _median_s(
+                lambda: save_stereo(measure_stereo(*photos, madnet), folder), runs=1
+            ),
+            "sgbm: a 640x360 frame, file to files": _frame_s(clip, sgbm),
+            "madnet: a 640x360 frame, file to files": _frame_s(clip, madnet),
+            "madnet: a 640x360 frame's disparity, adapting": _median_s(
+                lambda: [network.match(views, *span_px, then_learn=True) for views in frames], runs=1
+            )
+            / len(frames),
+            "madnet: the same, not adapting": _median_s(lambda: network.match(frames[0], *span_px)),
+        }
+    return [{"job": job, "seconds": round(each, 3), "per second": round(1 / each, 1)} for job, each in seconds.items()]
+
+
+def _median_s(job: Callable[[], object], runs: int = TIMED_RUNS) -> float:
+    """After one run to warm up."""
+    times = []
+    for _ in range(1 + runs):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
     return float(np.median(times[1:]))
+
+
+def _write_clip(frames: list[list[np.ndarray]], path: Path) -> Path:
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, (2 * SIDE_PX, FRAME_HEIGHT_PX))
+    for views in frames:
+        writer.write(cv2.cvtColor(np.hstack(views), cv2.COLOR_RGB2BGR))
+    writer.release()
+    return path
+
+
+def _frame_s(clip: Path, options: StereoOptions) -> float:
+    """The mean over the frames after the first."""
+    done = []
+    for _, outcome in measure_frames(open_videos([clip]), options):
+        if isinstance(outcome, InputError):
+            raise outcome
+        save_stereo(outcome, clip.parent)
+        done.append(time.perf_counter())
+    return float(np.diff(done).mean())
