@@ -188,9 +188,7 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
         "real_mask": _mask_loss(estimate, batch),
         "real_fit": _misfit(state, estimate, observed),
         "testimony": testimony(state[:, 0].mean(1), estimate.witness),
-        "views": (
-            (pigments[::2] - pigments[1::2]).abs().sum(1) * (batch["person"][::2] == batch["person"][1::2])
-        ).mean(),
+        "views": (pigments[::2] - pigments[1::2]).abs().sum(1).mean(),
     }
 
 

@@ -18,7 +18,7 @@ def test_a_pack_is_its_files_rows_in_order(tmp_path_factory, counts):
     for file, count in zip(files, counts, strict=True):
         save_rows([{"value": np.full((2, 3), next(numbers), np.uint8)} for _ in range(count)], file)
     pack, backwards = Pack(files), list(range(sum(counts)))[::-1]
-    assert pack.rows(backwards)["value"][:, 1, 2].tolist() == backwards == pack.rows(backwards)["index"].tolist()
+    assert pack.rows(backwards)["value"][:, 1, 2].tolist() == backwards
     assert pack.column("value")[:, 0, 0].tolist() == backwards[::-1]
     assert torch.equal(pack.held_on(torch.device("cpu"))["value"], pack.rows(range(len(pack)))["value"])
 

@@ -12,6 +12,7 @@ from training.data.packs import Batch, Row
 
 PICTURE_PER_CROP = 1.25  # views trim the picture, so it is kept larger
 TRIM = (-0.07, 0.12)  # of the box, drawn for each side; below zero nothing is trimmed
+CLOSE_TRIM, CLOSE_SHARE = (0.06, 0.13, 0.06, 0.24), 0.15  # a photo of the face alone: left, top, right and bottom
 ROLL = 0.12  # radians
 LINEAR_OF_BYTE = to_linear(np.arange(256, dtype=np.uint8)[None]).ravel()
 
@@ -32,8 +33,12 @@ def example(photo: Photo, box: Box, size: Size, maps: dict[str, np.ndarray], fac
 def views(rows: Batch, size: Size, *, at_random: bool = True) -> Batch:
     """Linear `crop` and `scene` and the labels, in single precision: trimmed, mirrored and, without normals, rolled."""
     scene = rows["scene"].float()
-    chance = torch.rand(6, len(scene), device=scene.device)
-    left, top, right, bottom = at_random * 2 * (TRIM[0] + (TRIM[1] - TRIM[0]) * chance[:4]).relu()
+    chance = torch.rand(7, len(scene), device=scene.device)
+    close = at_random * (chance[6] < CLOSE_SHARE) * rows["scene"].flatten(1).any(1)
+    usual = at_random * (TRIM[0] + (TRIM[1] - TRIM[0]) * chance[:4]).relu()
+    left, top, right, bottom = 2 * torch.where(
+        close, scene.new_tensor(CLOSE_TRIM)[:, None] * (0.6 + 0.7 * chance[:4]), usual
+    )
     mirror = 1 - 2.0 * at_random * (chance[4] < 0.5)
     roll = (at_random and "normals" not in rows) * ROLL * (2 * chance[5] - 1) ** 3
     across = torch.stack([mirror * (1 - (left + right) / 2), roll * size[1] / size[0], (left - right) / 2], 1)
@@ -48,7 +53,7 @@ def views(rows: Batch, size: Size, *, at_random: bool = True) -> Batch:
     mirror = mirror[:, None, None, None]
     shown = {
         "crop": seen(scene.new_tensor(LINEAR_OF_BYTE)[rows["crop"].int()], "bicubic").clamp(0, 1),
-        "scene": torch.where(mirror < 0, scene.flip(3), scene),
+        "scene": torch.where(mirror < 0, scene.flip(3), scene) * ~close[:, None, None, None],
     }
     for name, values in rows.items():
         if name not in shown and values.ndim == 4:

@@ -23,7 +23,7 @@ Batch = dict[str, Tensor]  # rows, stacked
 
 
 class Pack:
-    """The rows of some files, in order. Only those asked for are read, and each is given its `index`."""
+    """The rows of some files, in order. Only those asked for are read."""
 
     def __init__(self, files: Iterable[Path]) -> None:
         counts = {file: _count_rows(file) for file in files}
@@ -41,8 +41,7 @@ class Pack:
         number = np.searchsorted(self.starts, index, "right") - 1
         within = int(index - self.starts[number])
         with safe_open(self.files[number], "pt") as file:
-            row = {field: file.get_slice(field)[within : within + 1] for field in file.offset_keys()}
-        return row | {"index": torch.tensor([index])}
+            return {field: file.get_slice(field)[within : within + 1] for field in file.offset_keys()}
 
     def column(self, field: str) -> np.ndarray:
         parts = []
@@ -61,7 +60,7 @@ class Pack:
 
         with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
             list(pool.map(fill, self.files, self.starts))
-        return held | {"index": torch.arange(len(self), device=device)}
+        return held
 
 
 def _count_rows(path: Path) -> int:

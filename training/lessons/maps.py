@@ -31,7 +31,7 @@ RENDER_PER_CROP = 4 / 3  # of their heights
 
 
 class MapsLesson(Lesson):
-    """Real photos, which come in twos: of one person, if there are two."""
+    """Real photos, which come in twos of one person: two photos, or two views of one."""
 
     def real_pack(self) -> Pack:
         run = self.run
@@ -46,7 +46,6 @@ class MapsLesson(Lesson):
         for row, path in enumerate(learnt):
             by_person[people[path]].append(row)
         self.people = list(by_person.values())
-        self.register_buffer("person_of_row", torch.tensor([by_person[people[path]][0] for path in learnt]))
         # Somebody with many photos is seen more often, but not in proportion.
         weights = np.sqrt([len(rows) for rows in self.people])
         self.chances = weights / weights.sum()
@@ -56,11 +55,8 @@ class MapsLesson(Lesson):
         return "{}-{}x{}".format(kind, *self.run.config.size)
 
     def draw_twos(self, count: float, rng: np.random.Generator) -> np.ndarray:
-        rows = []
-        for first, second in rng.choice(len(self.people), (max(1, round(count / 2)), 2), p=self.chances):
-            own = self.people[first]
-            rows += rng.choice(own if len(own) > 1 else own + self.people[second][:1], 2, replace=False).tolist()
-        return np.array(rows)
+        chosen = (self.people[each] for each in rng.choice(len(self.people), max(1, round(count / 2)), p=self.chances))
+        return np.concatenate([rng.choice(own, 2, replace=len(own) < 2) for own in chosen])
 
     def encode(self, crop: Tensor, scene: Tensor) -> Estimate:
         with self.mixed():
@@ -120,7 +116,6 @@ class ProductionLesson(MapsLesson):
 
     def forward(self, rows: dict[str, Batch], progress: Tensor) -> dict[str, Tensor]:
         batches = {name: views(batch, self.run.config.size) for name, batch in rows.items()}
-        batches["real"]["person"] = self.get_buffer("person_of_row")[rows["real"]["index"]]
         return production_objective(self.encode, self.glance, batches)
 
     def glance(self, crop: Tensor, scene: Tensor) -> Estimate:

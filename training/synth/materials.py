@@ -10,6 +10,7 @@ from training.synth.patterns import Chart, blur, chance, colour, log_normal, log
 
 SCLERA_LUMINANCE, TEETH_LUMINANCE = 0.48, 0.64
 BRIGHTNESS_SPREAD = 0.18  # of their logarithms
+PLACE_OVER_FACE = 1.35  # everyday photos are exposed for the place, and the face in them gets less light
 TOOTH_EDGES_MM = (0, 8.5, 15, 21, 25.5, 29, 32, 40)
 BITE_MM = -74.5
 HAIR = {  # albedo: odds
@@ -69,7 +70,7 @@ def backdrop(rng: Generator, chart: Chart, library: Library) -> np.ndarray:
         paper = level * np.exp(rng.normal(0, 0.02 if chance(rng, 0.65) else 0.35, (3, 1, 1)), dtype=np.float32)
         glow = chart.blob(rng.normal(0, 60), rng.normal(0, 60), 220) - 0.7
         return paper * np.exp(glow * rng.uniform(0, 0.7) + chart.noise(rng, 90) * rng.exponential(0.03))
-    gain = log_normal(rng, 1.0, 0.5)
+    gain = log_normal(rng, PLACE_OVER_FACE, 0.6)
     if library.backgrounds and chance(rng, 0.92):
         place = library.backgrounds[rng.integers(len(library.backgrounds))]
         defocused = blur(place, log_uniform(rng, 0.4, 3))
