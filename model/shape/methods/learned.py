@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from model.errors import InputError
+from model.face.find import Face
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel, Part
 from model.shape.methods import networks
@@ -16,9 +17,8 @@ from model.shape.reconstruct.build import view_error_mm
 from model.shape.reconstruct.marks import detector_errors, fitted_landmarks
 from model.shape.reconstruct.picture import in_sight
 from model.shape.reconstruct.prior import IMMOVABLE, Prior
-from model.shape.reconstruct.refine import follow_landmarks
+from model.shape.reconstruct.refine import follow_landmarks, observe
 from model.shape.reconstruct.result import FittedView, Reconstruction, View
-from model.shape.reconstruct.sighting import steady_landmarks
 from model.shape.reconstruct.solver import Beliefs
 
 LEAST_FACING = 0.25  # a cosine; nearer the outline, a ray may pass the face and meet the neck
@@ -31,18 +31,22 @@ def reconstruct_by(method: str, view: View, head: HeadModel, weights: str | Path
         raise InputError("no face was found")
     estimate = networks.estimate(method, view.photo, view.face, head, weights)
     fit = estimate.fit if estimate.bust is None else wrapped(estimate.fit, estimate.bust)
-    seen = view.face.landmarks if view.profile else steady_landmarks(view.photo, view.face)
-    heads = replace(fit, offsets=None), replace(fit, offsets=None, identity=np.zeros(len(head.identity)))
-    error_mm, mean_face_error_mm = (view_error_mm(view, _best_posed(view, each, seen), seen) for each in heads)
+    error_mm, mean_face_error_mm = _errors_mm(view, view.face, fit)
     fit = replace(fit, landmarks=fitted_landmarks(fit), error_mm=error_mm)
     fitted = FittedView(view, fit, True, error_mm, mean_face_error_mm, np.zeros(9))
     return Reconstruction(fit.head, fit.identity, (fitted,), evidence=None, bust=estimate.bust)
 
 
-def _best_posed(view: View, fit: HeadFit, seen: np.ndarray) -> HeadFit:
-    """The same identity in the pose and expression that suit the landmarks, so that identities compete alone."""
-    beliefs = Beliefs(Prior(fit.identity, IMMOVABLE * np.eye(len(fit.identity))), [view.photo.focal_px is not None])
-    return follow_landmarks([fit], {0: seen}, beliefs, detector_errors(), [0] if view.profile else [])[0]
+def _errors_mm(view: View, face: Face, fit: HeadFit) -> list[float]:
+    """The fit's identity and the mean face, each in the pose and expression that suit the landmarks."""
+    seen, errors = observe(view.photo, face, fit.head, view.profile), []
+    for identity in (fit.identity, np.zeros(len(fit.identity))):
+        beliefs = Beliefs(Prior(identity, IMMOVABLE * np.eye(len(identity))), [view.photo.focal_px is not None])
+        (posed,) = follow_landmarks(
+            [seen.start], {0: seen.landmarks}, beliefs, detector_errors(), [0] * seen.is_profile
+        )
+        errors.append(view_error_mm(view, posed, seen.landmarks))
+    return errors
 
 
 def wrapped(fit: HeadFit, bust: Bust) -> HeadFit:
