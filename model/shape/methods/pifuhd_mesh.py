@@ -11,7 +11,7 @@ from model.errors import InputError
 
 Field = Callable[[np.ndarray], np.ndarray]  # from (N, 3) points to (N,) logits, above 0 inside
 
-HALVINGS = 2
+HALVINGS, BISECTIONS = 2, 2
 DOUBTFUL_LOGIT = 1.5  # a point this near to even odds is looked at, even if its neighbours agree
 
 
@@ -21,6 +21,11 @@ def graded_axis(span: tuple[float, float], dense: tuple[float, float], steps: tu
     counts = np.cumsum([0, *(np.diff(knots) / (steps[1], steps[0], steps[1]))])
     cells = int(np.ceil(counts[-1] / 2**HALVINGS)) * 2**HALVINGS
     return np.interp(np.linspace(0, counts[-1], cells + 1), counts, knots).astype(np.float32)
+
+
+def _grid_points(axes: Sequence[np.ndarray], indices: np.ndarray) -> np.ndarray:
+    """(N, 3) points from (3, N) indices."""
+    return np.column_stack([axis[index] for axis, index in zip(axes, indices, strict=True)])
 
 
 def _doubled(values: np.ndarray) -> np.ndarray:
@@ -35,18 +40,12 @@ def _doubled(values: np.ndarray) -> np.ndarray:
 
 def evaluate(field: Field, axes: Sequence[np.ndarray]) -> np.ndarray:
     """The field on the grid of three graded axes: exact near its surface, and interpolated elsewhere."""
-
-    def at(chosen: np.ndarray, stride: int) -> np.ndarray:
-        return field(
-            np.column_stack([axis[stride * index] for axis, index in zip(axes, chosen.nonzero(), strict=True)])
-        )
-
     shape = [len(axis[:: 2**HALVINGS]) for axis in axes]
-    values = at(np.ones(shape, bool), 2**HALVINGS).reshape(shape)
+    values = field(_grid_points(axes, 2**HALVINGS * np.indices(shape).reshape(3, -1))).reshape(shape)
     for halving in reversed(range(HALVINGS)):
         inside_share, values = _doubled((values > 0).astype(np.float32)), _doubled(values)
         unsure = ((inside_share > 0) & (inside_share < 1)) | (np.abs(values) < DOUBTFUL_LOGIT)
-        values[unsure] = at(unsure, 2**halving)
+        values[unsure] = field(_grid_points(axes, 2**halving * np.array(unsure.nonzero())))
     return values
 
 
@@ -55,11 +54,29 @@ def surface_of(field: Field, axes: Sequence[np.ndarray]) -> tuple[np.ndarray, np
     values = evaluate(field, axes)
     if not (values > 0).any():
         raise InputError("the network found no head in the photo")
-    # The field is outside just past the grid's ends, and `interp` brings that lid back onto them.
     closed = np.pad(values, 1, constant_values=-DOUBTFUL_LOGIT)
     places, triangles, _, _ = marching_cubes(closed, 0.0, gradient_direction="ascent")
-    vertices = [np.interp(place - 1, np.arange(len(axis)), axis) for axis, place in zip(axes, places.T, strict=True)]
-    return _largest_piece(np.column_stack(vertices), triangles)
+    places, triangles = _largest_piece(places - 1, triangles)
+    # Each vertex lies on an edge of the grid. Clipping brings those of the lid back onto the grid's ends.
+    ends = [rounded(places).astype(int).clip(0, np.subtract(values.shape, 1)) for rounded in (np.floor, np.ceil)]
+    points = np.stack([_grid_points(axes, end.T) for end in ends])
+    return _roots(field, points, np.stack([values[*end.T] for end in ends])), triangles
+
+
+def _roots(field: Field, ends: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """Where the field is 0 between (2, N, 3) ends with (2, N) logits.
+
+    A logit is far from linear across a cell, so interpolating at once would leave terraces.
+    """
+    rows = np.arange(ends.shape[1])
+    for _ in range(BISECTIONS):
+        middle = ends.mean(axis=0)
+        found = field(middle)
+        replaced = ((found > 0) != (logits[0] > 0)).astype(int)
+        ends[replaced, rows], logits[replaced, rows] = middle, found
+    crossed = (logits[0] > 0) != (logits[1] > 0)
+    share = np.divide(logits[0], logits[0] - logits[1], out=np.full_like(logits[0], 0.5), where=crossed)
+    return ends[0] + share[:, None] * (ends[1] - ends[0])
 
 
 def _largest_piece(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -34,6 +34,11 @@ def test_a_ball_is_meshed_closed_outward_and_true_without_its_speck():
     np.testing.assert_allclose(np.linalg.norm(mesh.vertices, axis=1), 40, atol=0.05)
 
 
+def test_a_field_that_saturates_within_a_cell_leaves_no_terraces():
+    vertices, _ = surface_of(lambda points: 6 * np.tanh(2 * ball(points)), AXES)
+    np.testing.assert_allclose(np.linalg.norm(vertices, axis=1), 40, atol=0.05)
+
+
 def test_a_shape_is_closed_where_it_leaves_the_grid():
     mesh = trimesh.Trimesh(*surface_of(lambda p: ball(p, centre=(0, -60, 0)), AXES), process=False)
     assert mesh.is_watertight
