@@ -87,6 +87,7 @@ def _normal_error(normals: Tensor, surface: Tensor) -> Tensor:
 class PifuhdLesson(Lesson):
     presets: ClassVar = {
         "pifuhd": ModelConfig("pifuhd", (16, 32, 64, 96, 128), (256, 256)),
+        "pifuhd-small": ModelConfig("pifuhd", (16, 32, 64, 96, 128), (160, 160)),
         "pifuhd-published": ModelConfig("pifuhd", (16, 128, 256, 256, 512), (1024, 1024)),
     }
     network: Pifuhd
