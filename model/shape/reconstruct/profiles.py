@@ -12,7 +12,7 @@ from model.shape.reconstruct.solver import ZOOM, Equations
 
 ASKED_FROM_DEG = 35  # by the face finder, which reads a profile as less turned than it is
 PROFILE_FROM_DEG = 62
-SPREAD_MM, DEPTH_SPREAD_MM = 5.0, 15.0
+SPREAD_MM, DEPTH_SPREAD_MM = 10.0, 30.0
 
 
 def find_profile(photo: Photo, face: Face | None, head: HeadModel) -> HeadFit | None:
@@ -35,7 +35,7 @@ def landmarks_of(fit: HeadFit) -> Face:
 
 
 def add_profile(equations: Equations, view: int, seen: np.ndarray) -> None:
-    """Holds the head loosely to (478, 3) `landmarks_of`, and leaves its shape to the outline and the shading."""
+    """Holds the head loosely to (478, 3) `landmarks_of`, and leaves its shape to the outline."""
     fit = equations.fits[view]
     marks = mark_points(fit.head)[np.array(LANDMARKS_68)]
     pixels, slopes = marks.projected(fit)

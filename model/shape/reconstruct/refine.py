@@ -98,7 +98,8 @@ def refine(
         for view, each in observations.items():
             _add_marks(equations, view, each.landmarks, errors, each.is_profile)
             add_silhouette(equations, view, each.picture, colours[view], casters[view])
-            if shadings and shadings[view].look(fits[view], casters[view]):
+            # A profile's yaw is unsure by some degrees, which its shading would turn into shape.
+            if shadings and shadings[view].look(fits[view], casters[view]) and not each.is_profile:
                 shadings[view].add_to(equations, view)
         if search:
             flat = {

@@ -11,7 +11,7 @@ from model.shape.reconstruct.pins import default_pose
 from training.shape.colouring import first_colouring, learn_colouring
 from training.shape.detector import Sighting, learn_errors
 from training.shape.learn import learn
-from training.shape.people import learn_population
+from training.shape.people import learn_population, learn_repeatability
 
 HEAD = load_head_model()
 
@@ -60,3 +60,15 @@ def test_learning_names_what_its_folders_lack(tmp_path):
     (tmp_path / "labels.csv").write_text("file,person_id,expression,view,ethnicity\n")
     with pytest.raises(InputError, match="at least"):
         learn(tmp_path, tmp_path, HEAD, tmp_path)
+
+
+def test_the_filter_keeps_what_repeats_and_drops_what_does_not():
+    rng, start = np.random.default_rng(0), default_pose(Photo(np.zeros((400, 400, 3), np.uint8)), HEAD)
+    first = np.arange(240) == 0
+    noisy = np.arange(240) == 1
+    people = [
+        [replace(start, identity=own * first + rng.normal(0, 0.05 + noisy)) for _ in range(4)]
+        for own in rng.standard_normal(80)
+    ]
+    keep = learn_repeatability(people, np.zeros(240)).keep
+    assert keep[0, 0] > 0.95 and keep[1, 1] == pytest.approx(1 / 3, abs=0.08)  # Wiener: 1 / (1 + 2 × 1)
