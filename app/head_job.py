@@ -46,7 +46,7 @@ class Reconstruct:
         return main_figures(write_head(portrait, skin, folder, self.maps, self.obj))
 
     def alone(self, file: Path, folder: Path) -> dict[str, object]:
-        figures = self.together([file], folder, nullcontext)
+        figures = self.together([file], folder, lambda _: nullcontext())
         assert figures
         return figures
 

@@ -83,7 +83,8 @@ def errors_mm(references: Path, model: Model, heads: int, looks: int) -> Figures
 
 def _trials(path: Path, seed: int, looks: int, model: Model) -> Iterator[tuple[str, str, str, float]]:
     figure = scanned_figure(path, load_head_model())
-    error, fixed = error_from(figure), {}
+    error = error_from(figure)
+    fixed: dict[str, float] = {}  # the errors of the methods that look at no photo
     for look in range(looks):
         samples = list(turned_views(Recipe(SIDE_PX, seed, scan=figure), look, (*POSES_DEG.values(), OTHER_SIDE_DEG)))
         views = [sighted(Photo(sample.photo)) for sample in samples]

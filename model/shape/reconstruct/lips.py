@@ -10,7 +10,7 @@ from model.shape.reconstruct.marks import mark_points
 from model.shape.reconstruct.solver import Equations, projection_slopes
 
 UPPER, LOWER = np.array([13, 82, 312, 81, 311]), np.array([14, 87, 317, 178, 402])  # the inner edges, in pairs
-ROLLS_MM = 2.7  # how far apart the head's own pairs are when its lips begin to part
+ROLLS_MM = 2.0  # by which the head's own pairs lie further apart than its lips: 0.5 as the jaw drops, 2.7 in a smile
 OPEN_RAMP_MM = (1.5, 3.5)  # The detector reads shut lips as up to 2 mm apart.
 SPREAD_MM = 1.0
 

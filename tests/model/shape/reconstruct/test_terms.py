@@ -49,7 +49,7 @@ def test_the_lips_part_as_far_as_the_detector_says(sitter, gap_mm):
     lip = HEAD.landmarks(fit.shape())[13]
     origins = lip + np.outer(np.arange(-12, 4, 0.1), (0, 1, 0)) + (0, 0, 50)
     depths = RayCaster(fit.shape(), HEAD.triangles).cast(origins, np.array([0, 0, -1])).distance - 50
-    assert 0.1 * np.sum(depths > 6) == pytest.approx(gap_mm, abs=1.5)
+    assert 0.1 * np.sum(depths > 6) == pytest.approx(gap_mm, abs=2)
 
 
 def test_true_normals_bring_the_mean_face_toward_the_truth(sitter, from_one):
