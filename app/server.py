@@ -1,7 +1,9 @@
 """The web server: the page, the HTTP API and the routes behind them."""
 
+import ctypes
 import logging
 import os
+import platform
 import signal
 import sys
 import threading
@@ -29,6 +31,8 @@ SWEEP_SECONDS = 60
 OPEN_PAGES = 200  # Gradio remembers what it last sent to each page; nothing here depends on that.
 # Even with analytics off, Gradio would sum up its last 10,000 events with pandas after each one.
 NO_STATISTICS = {"GRADIO_ANALYTICS_MAX_EVENTS": "1", "GRADIO_ANALYTICS_CACHE_FREQUENCY": str(sys.maxsize)}
+M_ARENA_MAX = -8  # from malloc.h
+HEAPS = 2
 THEME = gr.themes.Default(
     primary_hue="rose",
     neutral_hue="stone",
@@ -50,6 +54,8 @@ logger = logging.getLogger(__name__)
 def serve(settings: Settings) -> None:
     """Serve until interrupted or terminated."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the clean-up runs
+    if platform.libc_ver()[0] == "glibc":  # It would give each thread a heap, and each heap holds on to freed maps.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, HEAPS)
     with running(Library(settings)) as blocks:
         print(f"BioFaceNet is running on {blocks.local_url}")
         if settings.share:

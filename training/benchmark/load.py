@@ -23,6 +23,7 @@ from training.benchmark.visitor import RefusedError, Visitor
 
 DRAG = tuple(round(1.05 + 0.05 * step, 2) for step in range(20))  # melanin
 LONGEST_PAUSE_S = 10
+KEPT_SHARE = 0.3  # of the results. A visitor who deleted none would run into the limit on stored bytes.
 MEMORY_SPANS = 5
 HUGE_MEGAPIXELS = 48
 NEIGHBOUR_S = 5  # A job is repeated for at least this long.
@@ -31,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 class Guest:
-    """Uploads, drags a slider and sends feedback, over and over, with a photo that nobody else has."""
+    """Uploads, drags a slider, sends feedback and often deletes, over and over, with a photo that nobody else has."""
 
     def __init__(self, server: Server, photo: Path) -> None:
         self.visitor, self.photo = Visitor(server.url, server.folder), photo
@@ -57,7 +58,7 @@ class Guest:
         rows = csv.reader(self.visitor.get("results/all.csv").text.splitlines())
         names = [name for name, *_ in rows][1:]
         self.mixed_up += len(names) - names.count(self.photo.name)
-        return max(0, self.results - names.count(self.photo.name))
+        return abs(self.results - names.count(self.photo.name))
 
     def _visit(self, pause_s: float) -> None:
         visitor = self.visitor
@@ -76,6 +77,11 @@ class Guest:
             comment, attach = f"{self.photo.name} {result}", self._random.random() < 0.25
             entry = visitor.api.predict(result, {"mask": 3}, comment=comment, attach_photo=attach, api_name="/feedback")
             self.comments[entry] = comment
+        if pause_s and self._random.random() > KEPT_SHARE:
+            with self._step("delete", 0):
+                visitor.api.predict(result, api_name="/delete")
+            self.results -= 1
+            del self.comments[entry]
 
     @contextmanager
     def _step(self, name: str, pause_s: float) -> Iterator[None]:
@@ -102,14 +108,15 @@ def run(photo: Path, model: str | None = None, visitors: int = 20, seconds: floa
     counts = {
         "errors": sum(guest.errors for guest in guests),
         "mixed-up replies": sum(guest.mixed_up for guest in guests),
-        "confirmed saves": sum(guest.results + len(guest.comments) for guest in guests),
-        "lost saves": lost,
+        "confirmed saves, not deleted": sum(guest.results + len(guest.comments) for guest in guests),
+        "lost saves or deletions": lost,
     }
-    steps = {name: [each for guest in guests for each in guest.seconds[name]] for name in guests[0].seconds}
+    names = dict.fromkeys(name for guest in guests for name in guest.seconds)
+    steps = {name: [each for guest in guests for each in guest.seconds[name]] for name in names}
     spans = enumerate(np.array_split(memory_gib, MEMORY_SPANS), 1)
     return [
         *({"figure": name, "count": count} for name, count in counts.items()),
-        *(_spread(f"{name} (s)", times) for name, times in steps.items() if times),
+        *(_spread(f"{name} (s)", times) for name, times in steps.items()),
         *(_spread(f"memory, part {number} of {MEMORY_SPANS} (GiB)", span.tolist()) for number, span in spans),
     ]
 
@@ -130,7 +137,7 @@ def _lost_feedback(server: Server, guests: list[Guest]) -> int:
     server.export_feedback(server.folder / "export")
     entries = map(json.loads, (server.folder / "export/feedback.jsonl").read_text().splitlines())
     stored = {(entry["id"], entry["comment"]) for entry in entries}
-    return sum(len(guest.comments.items() - stored) for guest in guests)
+    return len(stored ^ {entry for guest in guests for entry in guest.comments.items()})
 
 
 def run_neighbours(photo: Path, model: str | None = None) -> list[dict[str, object]]:
