@@ -18,10 +18,12 @@ from training.data.packs import Batch, Pack
 from training.data.scan_rows import scans_pack
 from training.lessons.lesson import Lesson
 from training.lessons.pifuhd_crops import FIELDS, Crops, crop_rows
+from training.run import Run
 
 # A photo does not tell a head's distance or its last degrees of pose, so the targets follow the prediction this far.
 FORGIVEN = (12.0, 0.06, 0.06)  # mm along Z, and slopes along X and Y
 OUTLIER_MM = 4.0
+PROFILE_COSINE, PROFILE_ODDS = 0.55, 0.2  # the landmarks that frame a photo seldom reach a profile
 LEAST_FACING = 0.25  # steeper surfaces have no usable slope in a map of depth
 REVIEW_HEADS, REVIEW_BATCH, SHOWN_HEADS = 256, 8, 8
 BISECTIONS, SEARCH_MM = 10, 12.0
@@ -92,19 +94,25 @@ class PifuhdLesson(Lesson):
     }
     network: Pifuhd
 
+    def __init__(self, run: Run, network: Pifuhd) -> None:
+        super().__init__(run, network)
+        self.shares: dict[str, np.ndarray] = {}  # each row's chance of being drawn
+
     def packs(self) -> dict[str, Pack]:
         packs = {"heads": heads_pack(self.run)} if self.run.heads else {}
         if self.run.scans:
             packs["scans"] = scans_pack(self.run.scans, self.run)
         if not packs:
             raise InputError("there is nothing to learn from: give --heads or --scans")
+        for name, pack in packs.items():
+            odds = np.where(pack.column("head_to_camera")[:, 2, 2] > PROFILE_COSINE, 1, PROFILE_ODDS)
+            self.shares[name] = odds / odds.sum()
         return packs
 
     def draw(self, packs: dict[str, Pack], rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Scans, however few, fill half of a batch."""
-        return {
-            name: rng.integers(len(pack), size=max(1, self.run.batch // len(packs))) for name, pack in packs.items()
-        }
+        count = max(1, self.run.batch // len(packs))
+        return {name: rng.choice(len(pack), count, p=self.shares[name]) for name, pack in packs.items()}
 
     def forward(self, rows: dict[str, Batch], progress: Tensor) -> dict[str, Tensor]:
         joined = {field: torch.cat([batch[field] for batch in rows.values()]) for field in FIELDS}

@@ -45,6 +45,7 @@ def _kept_by_edges(steps: Tensor, count: int) -> Tensor:
 def crop_rows(rows: dict[str, Tensor], size: int, augment: bool) -> Crops:
     photos, distance_mm = rows["photos"], rows["distance_mm"]
     count, colourings, stored_px = photos.shape[:3]
+    stride = math.ceil((stored_px / size) ** 2)  # A smaller picture needs fewer points.
     draws = (2 * torch.rand(count, 6, device=photos.device) - 1) * augment
     middle = SHIFT_MM * draws[:, :2] + distance_mm.new_tensor((0.0, FRAME_RISE_MM))
     zoom, angle = torch.exp(LOG_ZOOM * draws[:, 2]), TURN_RAD * draws[:, 3]
@@ -60,7 +61,7 @@ def crop_rows(rows: dict[str, Tensor], size: int, augment: bool) -> Crops:
         return zoom[:, None, None] * torch.cat([turned(points[..., :2] - middle[:, None], turn), points[..., 2:3]], -1)
 
     def surface(name: str) -> Tensor:
-        values = rows[name].float() / STEPS_PER_UNIT
+        values = rows[name][:, ::stride].float() / STEPS_PER_UNIT
         return torch.cat([placed(values), turned(values[..., 3:5], turn), values[..., 5:]], dim=-1)
 
     steps = (torch.arange(size, device=photos.device) + 0.5) * (2 / size) - 1
@@ -78,7 +79,7 @@ def crop_rows(rows: dict[str, Tensor], size: int, augment: bool) -> Crops:
     if augment:
         pictures = spoil(replace_backdrops(pictures, layers[:, 3:]))
         shown = torch.maximum(rendered, chance(pictures, STRETCHED_SHARE)) * _kept_by_edges(steps, count)
-    volume = rows["volume"].float() / STEPS_PER_UNIT
+    volume = rows["volume"][:, ::stride].float() / STEPS_PER_UNIT
     return Crops(
         pictures=BLANK + shown * (pictures - BLANK),
         cover=layers[:, 3:],
