@@ -64,7 +64,8 @@ def run(photo: Path, model: str | None = None) -> list[dict[str, object]]:
     with serving(model, public="1") as server:
         cap_memory(server.process.pid)
         for limit, attempt in attempts(Visitor(server.url, server.folder), photo, server.folder).items():
-            started = time.perf_counter()
+            started_s, cpu_s = time.perf_counter(), server.cpu_seconds()
             message = refusal(attempt)
-            rows.append({"limit on": limit, "seconds": time.perf_counter() - started, "message": message})
+            times = {"seconds": time.perf_counter() - started_s, "server's CPU seconds": server.cpu_seconds() - cpu_s}
+            rows.append({"limit on": limit, **times, "message": message})
     return rows

@@ -43,6 +43,10 @@ class Server:
     def memory_gib(self) -> float:
         return self.process.memory_info().rss / 2**30
 
+    def cpu_seconds(self) -> float:
+        times = self.process.cpu_times()
+        return times.user + times.system
+
     def export_feedback(self, out: Path) -> None:
         command = [*BIOFACENET, "feedback", "export", "--out", str(out)]
         subprocess.run(command, env=self._environment, check=True, stdout=subprocess.DEVNULL)

@@ -13,9 +13,9 @@ from training.benchmark.server import Server, enlarged_face, serving
 from training.benchmark.visitor import Visitor
 
 MEGAPIXELS = (0.05, 0.8, 12, 48)
-BATCHES = (10, 50)
-STORED = (10, 1000, 100_000)
-REPEATS, REPEAT_WITHIN_S = 5, 3
+BATCHES = (2, 50)
+STORED = (10, 100_000)
+REPEATS, REPEAT_WITHIN_S = 5, 1
 RATINGS = dict.fromkeys(("melanin", "haemoglobin", "diffuse", "specular", "albedo", "mask"), 3)
 # Per table, the columns that name the result or the feedback that a row belongs to.
 KEYS = {"folders": ["id"], "results": ["id"], "feedback": ["id", "result_id"], "ratings": ["feedback_id"]}
