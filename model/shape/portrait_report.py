@@ -71,6 +71,7 @@ def _view_report(fitted: FittedView, zoom: float) -> dict[str, Any]:
         },
         "focal_px": _listed(fit.camera.focal_px / zoom, 1),
         "centre_px": _listed(np.divide(fit.camera.centre_px, zoom), 1),
+        "light": _listed(fitted.light) if fitted.light.any() else None,
         "expression": dict(zip(fit.head.expression_names, _listed(fit.expression), strict=True)),
     }
 
