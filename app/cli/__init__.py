@@ -1,11 +1,10 @@
 """The `biofacenet` command. Each command imports what it needs when it runs, which keeps start-up short."""
 
-import importlib
-import pkgutil
 import sys
 
 import typer
 
+from app.cli import benchmark, heads, pigments, publish, reconstruct, serve, shape, skin, stereo, synth, training
 from model.errors import InputError
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -16,10 +15,8 @@ def about() -> None:
     """Melanin, haemoglobin, shading and gloss from one face photo. Not a medical device."""
 
 
-for found in pkgutil.iter_modules(__path__):
-    module = importlib.import_module(f"{__name__}.{found.name}")
-    if hasattr(module, "commands"):
-        cli.add_typer(module.commands)
+for module in (serve, skin, pigments, reconstruct, stereo, synth, training, heads, shape, benchmark, publish):
+    cli.add_typer(module.commands)
 
 
 def main() -> None:
