@@ -45,7 +45,7 @@ class Prnet(nn.Module):
         widths = [config.widths[1], *config.widths[5:]]
         self.narrow = nn.ModuleList(nn.Conv2d(wide, narrow, 1) for wide, narrow in pairwise(widths))
         self.finer = nn.ModuleList(Staged(width, width) for width in widths[1:])
-        self.coarse_moves = silent(nn.Conv2d(widths[0], 6, 3, padding=1))
+        self.moves = silent(nn.Conv2d(widths[0], 6, 3, padding=1))
         self.fine_moves = silent(nn.Conv2d(widths[-1], 6, 1))
         self.cells_per_anchor = 2 ** len(self.finer)
         chart = head_chart(load_head_model(), anchor_side(config.size[0]) * self.cells_per_anchor)
@@ -68,7 +68,7 @@ class Prnet(nn.Module):
             for narrow, layer in zip(self.narrow, self.finer, strict=True):
                 fine = layer(functional.interpolate(narrow(fine), scale_factor=2, mode="bilinear"), stage)
             with exact(picture):
-                broad = functional.interpolate(self.coarse_moves(coarse.float()), fine.shape[2:], mode="bilinear")
+                broad = functional.interpolate(self.moves(coarse.float()), fine.shape[2:], mode="bilinear")
                 moves = moves_from((broad + self.fine_moves(fine.float())).contiguous(), pose)
                 motions = measure(moves, self.solver)
                 pose = self.corrector.refocused(pose.moved(motions), code)
