@@ -9,15 +9,14 @@ from model.photo import Photo
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel
 from model.shape.methods.estimate import Estimate
-from model.shape.methods.passes import Reading, Regressor, follow, mean_of, search_photo
-from model.shape.methods.windows import window_on
+from model.shape.methods.passes import Reading, Regressor, read_face, search_photo
 from model.shape.networks.chart import anchor_side, head_chart
 from model.shape.symmetry import mirrored_coefficients
 from model.weights import Model
 
 
 def estimate(network: Model, photo: Photo, face: Face, head: HeadModel) -> Estimate:
-    return _described(mean_of(follow(_regressor(network, head), photo, window_on(face))), photo, head)
+    return _described(read_face(_regressor(network, head), photo, face), photo, head)
 
 
 def search(network: Model, photo: Photo, head: HeadModel) -> Estimate | None:

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from model.face.find import Face
 from model.face.networks import INPUT_PX, run_detector
 from model.face.window import Window
 from model.photo import Photo
-from model.shape.methods.windows import Placement
+from model.shape.methods.windows import Placement, window_on
 from model.shape.networks.chart import NEARNESS_MM, WINDOW_MM
 from model.shape.symmetry import FLIP
 
 MOST_PASSES = 6
 SETTLED = 0.09  # the most that a corner of the window may be out, in its own sides
 DISTANCES_MM = (300.0, 5000.0)
+MOST_TILT_RAD = 0.6
 LEAST_WINDOW_PX = 36
 # The search for a head that the face finder has missed:
 HINT_LOGIT, WINDOW_PER_HINT = -2.5, 1.7
@@ -76,14 +78,28 @@ def mean_of(readings: list[Reading]) -> Reading:
     return Reading(placement, shape, float(np.mean([each.miss_mm for each in readings])))
 
 
+def read_face(regressor: Regressor, photo: Photo, face: Face) -> Reading:
+    """The face finder takes some profiles for faces on their side, so a tilted or doubtful one is tried upright."""
+    window = window_on(face)
+    tries = [follow(regressor, photo, window)]
+    if abs(window.angle) > MOST_TILT_RAD or not _convincing(tries[0]):
+        tries.append(follow(regressor, photo, Window(window.centre, window.side)))
+    return mean_of(min(tries, key=lambda readings: (not _convincing(readings), mean_of(readings).miss_mm)))
+
+
+def _convincing(readings: list[Reading]) -> bool:
+    """Whether the network is sure, and agrees with its reading of the mirror image."""
+    one, other = (reading.placement.window() for reading in readings)
+    return mean_of(readings).miss_mm < MOST_MISS_MM and _apart(one, other) < MOST_DISAGREEMENT
+
+
 def search_photo(regressor: Regressor, photo: Photo) -> Reading | None:
-    """A head on which the network is sure, and agrees with its reading of the mirror image."""
+    """A head that the face finder has missed."""
     firsts = [read(regressor, photo, window) for window in _likely_windows(photo) if window.side >= LEAST_WINDOW_PX]
     for first in sorted(firsts, key=lambda reading: reading.miss_mm)[:FOLLOWED]:
         readings = follow(regressor, photo, first.placement.window())
-        one, other = (reading.placement.window() for reading in readings)
-        found, inside = mean_of(readings), np.all((one.centre > 0) & (one.centre < photo.size))
-        if inside and found.miss_mm < MOST_MISS_MM and _apart(one, other) < MOST_DISAGREEMENT:
+        found = mean_of(readings)
+        if _convincing(readings) and np.all((found.placement.pixel > 0) & (found.placement.pixel < photo.size)):
             return found
     return None
 

@@ -9,9 +9,8 @@ from model.face.find import Face
 from model.photo import Photo
 from model.shape.head import HeadModel
 from model.shape.methods.estimate import Estimate
-from model.shape.methods.passes import Reading, Regressor, follow, mean_of, search_photo
+from model.shape.methods.passes import Reading, Regressor, read_face, search_photo
 from model.shape.methods.points import fit_through
-from model.shape.methods.windows import window_on
 from model.shape.networks.chart import PIVOT, head_chart
 from model.shape.raycast import Pinhole
 from model.shape.symmetry import FLIP
@@ -43,7 +42,7 @@ class PositionMap:
 
 def position_map(network: Model, photo: Photo, face: Face) -> PositionMap:
     """Uses no morphable model."""
-    return _placed(mean_of(follow(_regressor(network), photo, window_on(face))), photo)
+    return _placed(read_face(_regressor(network), photo, face), photo)
 
 
 def estimate(network: Model, photo: Photo, face: Face, head: HeadModel) -> Estimate:
