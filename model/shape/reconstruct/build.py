@@ -9,7 +9,7 @@ import numpy as np
 from model.errors import InputError
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel, load_head_model
-from model.shape.reconstruct.lone import finish_alone
+from model.shape.reconstruct.lone import finish_alone, lone_prior
 from model.shape.reconstruct.marks import detector_errors, fitted_landmarks, landmark_error_mm
 from model.shape.reconstruct.pins import add_pins, check_pins, default_pose, pin_error_mm, posed_by_pins
 from model.shape.reconstruct.prior import Prior, identity_prior
@@ -43,13 +43,14 @@ def reconstruct(views: Sequence[View], model: Model, head: HeadModel | None = No
     starts = [
         observations[index].start if view.face else default_pose(view.photo, head) for index, view in enumerate(views)
     ]
-    beliefs, errors = _beliefs(views, head), detector_errors()
+    lone = views[next(iter(faces))] if len(faces) == 1 else None
+    beliefs, errors = _beliefs(views, lone_prior(lone, head) if lone else identity_prior(head)), detector_errors()
     mean_faces = follow_landmarks(starts, seen, replace(beliefs, identity=Prior.mean_face(head)), errors, profiles)
     fits = follow_landmarks(mean_faces, seen, beliefs, errors, profiles)
     refined = refine(fits, observations, beliefs, errors, usual_colouring())
     fits, equations = refined.fits, refined.evidence
-    if len(faces) == 1:
-        fits, equations, beliefs = finish_alone(views[next(iter(faces))], refined, beliefs, model)
+    if lone:
+        fits, equations, beliefs = finish_alone(lone, refined, beliefs, model)
     evidence = Evidence(
         beliefs=beliefs,
         equations=equations,
@@ -79,13 +80,11 @@ def refit(reconstruction: Reconstruction, views: Sequence[View]) -> Reconstructi
     return _pinned(views, replace(evidence, fits=fits))
 
 
-def _beliefs(views: Sequence[View], head: HeadModel) -> Beliefs:
+def _beliefs(views: Sequence[View], identity: Prior) -> Beliefs:
     """Pins alone are too few to measure perspective."""
     known_focal = [view.photo.focal_px is not None or view.face is None for view in views]
     pairs = combinations([index for index, known in enumerate(known_focal) if not known and views[index].lens], 2)
-    return Beliefs(
-        identity_prior(head), known_focal, [(one, two) for one, two in pairs if views[one].lens == views[two].lens]
-    )
+    return Beliefs(identity, known_focal, [(one, two) for one, two in pairs if views[one].lens == views[two].lens])
 
 
 def _pinned(views: Sequence[View], evidence: Evidence) -> Reconstruction:

@@ -3,15 +3,29 @@
 from dataclasses import replace
 
 from model.shape.fit import HeadFit
+from model.shape.head import HeadModel
 from model.shape.methods import networks
 from model.shape.raycast import RayCaster
 from model.shape.reconstruct.normals import add_normals, encoded_normals
 from model.shape.reconstruct.perceptual import add_perceptual
+from model.shape.reconstruct.prior import Prior, identity_prior
 from model.shape.reconstruct.refine import Refined
 from model.shape.reconstruct.repeatable import measured_repeatability, repeatable_prior
 from model.shape.reconstruct.result import View
 from model.shape.reconstruct.solver import Beliefs, Equations
 from model.weights import Model
+
+SURENESS = 2.0  # the precision of 3DDFA's identity, over that of real people's mean
+
+
+def lone_prior(view: View, head: HeadModel) -> Prior:
+    """Centred on 3DDFA's head, if that was trained for this head model."""
+    assert view.face
+    people = identity_prior(head)
+    if not networks.suit(head):
+        return people
+    regressed = view.profile or networks.estimate("3ddfa", view.photo, view.face, head).fit
+    return Prior(regressed.identity, SURENESS * people.precision)
 
 
 def finish_alone(

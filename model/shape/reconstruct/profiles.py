@@ -4,14 +4,14 @@ import numpy as np
 
 from model.face.find import Face
 from model.photo import Photo
-from model.shape.fit import HeadFit, first_guess
+from model.shape.fit import HeadFit
 from model.shape.head import LANDMARKS_68, HeadModel
 from model.shape.methods import networks
 from model.shape.reconstruct.marks import mark_points, view_angles_deg
 from model.shape.reconstruct.solver import ZOOM, Equations
 
-ASKED_FROM_DEG = 35  # by the face finder, which reads a profile as less turned than it is
 PROFILE_FROM_DEG = 62
+DISAGREEMENT_MM = 12
 SPREAD_MM, DEPTH_SPREAD_MM = 10.0, 30.0
 
 
@@ -21,9 +21,10 @@ def find_profile(photo: Photo, face: Face | None, head: HeadModel) -> HeadFit | 
         return None
     if face is None:
         return networks.search(photo, head)
-    if abs(view_angles_deg(first_guess(face.landmarks[:, :2], photo.size, head, photo.focal_px))[0]) < ASKED_FROM_DEG:
-        return None
     fit = networks.estimate("3ddfa", photo, face, head).fit
+    apart_mm = np.linalg.norm(fit.landmarks - face.landmarks[:, :2], axis=1).mean() * fit.mm_per_px
+    if apart_mm > DISAGREEMENT_MM:  # The face finder can take the ear of a profile for a face.
+        fit = networks.search(photo, head) or fit
     return fit if abs(view_angles_deg(fit)[0]) > PROFILE_FROM_DEG else None
 
 

@@ -12,12 +12,13 @@ import numpy as np
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel
 from model.shape.reconstruct.marks import circumstances
-from model.shape.reconstruct.prior import Prior, measured_people
+from model.shape.reconstruct.prior import Prior, identity_prior, measured_people
 from model.shape.reconstruct.solver import Beliefs, Equations
 
 # How far the whole mesh may move, as a root mean square, at the cost of one deviation:
 FROM_MEAN_MM, FROM_KEPT_MM = 0.3, 0.06
 GAIN = 2.0  # The caution and the filter both shrink a face toward the mean; this gives it back its character.
+BELIEVED_SHARE = 0.3
 UNEVENNESS_RAMP = (0.45, 0.62)  # from the most of plain rendered skin to the least of most real photos
 
 
@@ -55,11 +56,15 @@ def cautious(prior: Prior, head: HeadModel, need: float = 1) -> Prior:
 def repeatable_prior(
     evidence: Equations, beliefs: Beliefs, view: int, unevenness: float, learnt: Repeatability
 ) -> Prior:
-    """A prior under which the evidence of one view gives its repeatable part, while still fitting the photo."""
+    """A prior under which the evidence of one view gives its repeatable part, while still fitting the photo.
+
+    The filter works about real people's mean, as it was learnt. Its result is drawn toward the mean of `beliefs`.
+    """
     head, need = evidence.fits[0].head, float(np.interp(unevenness, UNEVENNESS_RAMP, (0, 1)))
-    prior = cautious(beliefs.identity, head, need)
-    fit = evidence.solve(replace(beliefs, identity=prior))[view]
-    kept = prior.mean + GAIN**need * learnt.keep @ (fit.identity - prior.mean - causes(fit) @ learnt.offsets)
+    people, prior = identity_prior(head), cautious(beliefs.identity, head, need)
+    fit = evidence.solve(replace(beliefs, identity=cautious(people, head, need)))[view]
+    kept = people.mean + GAIN**need * learnt.keep @ (fit.identity - people.mean - causes(fit) @ learnt.offsets)
+    kept += BELIEVED_SHARE * (prior.mean - kept)
     hold = need**2 * mesh_metric(head) / FROM_KEPT_MM**2
     return Prior(
         np.linalg.solve(prior.precision + hold, prior.precision @ prior.mean + hold @ kept), prior.precision + hold
