@@ -125,6 +125,14 @@ def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor) -> B
     return {"crop": crop.clamp(0, 1), "scene": (batch["scene"] * change.gain).clamp(0, 1)}
 
 
+def has_plain_backdrop(scene: Tensor) -> Tensor:
+    """(B, 1, 1, 1) ones where most of the surroundings have one brightness, as in a studio."""
+    brightness = luminance(scene)
+    shown = (brightness > 0).float()
+    relative = brightness / masked_mean(brightness, shown)[..., None, None].clamp(min=1e-3)
+    return (masked_mean(((relative - 1).abs() < 0.3).float(), shown) > 0.7).float()[..., None, None]
+
+
 def with_hair_dyed(crop: Tensor, mask: Tensor) -> Tensor:
     """In some crops, whatever is much darker than the skin is dyed, since hair and brows say nothing of tone."""
     relative = luminance(crop) / masked_mean(luminance(crop), mask)[..., None, None].clamp(min=1e-3)

@@ -1,19 +1,30 @@
 """What the two recipes minimise. Each gives named, weighted terms for one step's batches."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import accumulate
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from model.encoder.estimate import Estimate
 from model.physics.colour import luminance
-from model.physics.constants import LUMINANCE
+from model.physics.constants import LUMINANCE, constants
 from model.physics.decoder import standard_table
 from model.physics.levels import from_levels
 from model.solve import FLOOR
-from training.changes import Change, apply_change, draw_change, sometimes, uniform, with_hair_dyed, with_occluders
+from training.changes import (
+    Change,
+    apply_change,
+    draw_change,
+    has_plain_backdrop,
+    sometimes,
+    uniform,
+    with_hair_dyed,
+    with_occluders,
+)
 from training.data.packs import Batch
 from training.looks import restyled
 from training.losses import PAPER_WEIGHTS, masked_mean, paper_losses, reconstruct
@@ -36,7 +47,8 @@ WEIGHTS = {
     "real_mask": 1.2,
     "real_fit": 2.0,
     "consistency": 3.0,
-    "same_tone": 3.0,
+    "same_tone": 7.0,
+    "usual_blood": 1.5,
     "witness": 0.1,
     "testimony": 4.0,
     "views": 2.5,
@@ -50,6 +62,7 @@ WEIGHTS = {
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.25
+LONE_BLOOD_WEIGHT = 0.05
 COVERED_WEIGHT = 5.0  # things on a face are small, and taking one for skin spoils the figures
 RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
 RESTYLED_COPIES, RESTYLED_RENDERS = 0.4, 0.35
@@ -97,9 +110,11 @@ def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
     change = draw_change(plain["crop"], plain["mask"], melanin).only_where(
         1 - chosen * sometimes(len(state), 0.5, state)
     )
-    # Darker skin often comes with a more pigmented sclera, which must not hide the change.
+    # Darker skin may come with a more pigmented sclera and duller gloss. Before a plain backdrop it must still show.
     assert rough.cue_logit is not None
-    share = sometimes(len(state), 0.5, state) * uniform(len(state), 0, 0.7, state)
+    share = uniform(len(state), 0, 1, state) * (0.25 + 0.7 * has_plain_backdrop(plain["scene"]))
+    dulling = share * uniform(len(state), 0.2, 1.2, state) * change.log_melanin.mean((2, 3), keepdim=True)
+    change = replace(change, gloss=change.gloss * (-dulling).exp())
     pigmented = (plain["mask"] + share * rough.cue_logit[:, :1].sigmoid()).clamp(max=1)
     changed = apply_change(plain | {"mask": pigmented}, change, state, rough.cast) | {"mask": plain["mask"]}
     changed["crop"] = with_hair_dyed(changed["crop"], pigmented)
@@ -140,6 +155,16 @@ def testimony(level: Tensor, witness: Tensor) -> Tensor:
     precision = (-2 * log_doubt).exp().clamp(min=1.3 / deviation**2)
     evidence = precision - 1 / deviation**2
     return ((evidence * (level - middle) - precision * (said - middle)).sum() / evidence.sum()).square()
+
+
+def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor) -> Tensor:
+    """How far photos' (B,) haemoglobin lies from that of measured skin of their tone, mainly on the whole.
+
+    More blood under a greener light looks much the same, and nothing else in a real photo would stop that drift.
+    """
+    slope, intercept = np.polyfit(*np.log(constants()["tone_curve"][1:]), 1)
+    excess = log_haemoglobin - intercept - slope * log_melanin.detach()
+    return excess.mean().square() + LONE_BLOOD_WEIGHT * excess.square().mean()
 
 
 def _mask_loss(estimate: Estimate, batch: Batch) -> Tensor:
@@ -188,6 +213,7 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
         "real_mask": _mask_loss(estimate, batch),
         "real_fit": _misfit(state, estimate, observed),
         "testimony": testimony(state[:, 0].mean(1), estimate.witness),
+        "usual_blood": unusual_blood(*as_logs(state)[:, :2].mean(2).unbind(1)),
         "views": (pigments[::2] - pigments[1::2]).abs().sum(1).mean(),
     }
 
