@@ -122,7 +122,8 @@ def run(photo: Path, model: str | None = None, visitors: int = 20, seconds: floa
 
 
 def _memory_during(server: Server, guests: list[Guest], seconds: float) -> list[float]:
-    end_s, memory_gib = time.monotonic() + seconds, []
+    end_s = time.monotonic() + seconds
+    memory_gib: list[float] = []
     with ThreadPoolExecutor(len(guests)) as pool:
         visits = [pool.submit(guest.visit_until, end_s) for guest in guests]
         while time.monotonic() < end_s or len(memory_gib) < MEMORY_SPANS:
@@ -158,7 +159,8 @@ def run_neighbours(photo: Path, model: str | None = None) -> list[dict[str, obje
 
 
 def _drag_during(job: Callable[[], object], dragger: Visitor, result: str) -> list[float]:
-    end_s, seconds = time.monotonic() + NEIGHBOUR_S, list[float]()
+    end_s = time.monotonic() + NEIGHBOUR_S
+    seconds: list[float] = []
     with ThreadPoolExecutor(1) as pool:
         while time.monotonic() < end_s:
             running = pool.submit(job)
