@@ -35,7 +35,6 @@ REVIEW_HEADS, REVIEW_SCENES, REVIEW_SEED = 4, 16, 1_000_003
 class MadnetLesson(Lesson):
     presets = {  # noqa: RUF012
         "madnet": ModelConfig("madnet", (16, 32, 48, 64), (320, 256)),
-        "madnet-cpu": ModelConfig("madnet", (16, 32, 48, 64), (256, 96)),  # the same network, on smaller scenes
         "madnet-published": ModelConfig("madnet", (16, 32, 64, 96, 128, 192), (512, 320)),
     }
 

@@ -19,7 +19,11 @@ from model.weights import folder_of
 
 MAX_PIXELS = 600_000  # larger views are matched smaller
 USABLE_REACH = 0.8  # so are views whose disparities span more than this share of the search
-LEARNING_RATE = 1e-4
+LEARNING_RATE = 5e-5
+FORGETTING = 0.1  # the share of a module's way back to its trained weights at each step, lest a long video spoil it
+SEEN_LOGIT = 1.4  # pixels that the right view shows with less than 80% belief teach nothing
+GREEN_WEIGHT = 2.0  # beside the detail's
+USUAL_GAP = 0.3  # larger differences between the views cost by their logarithm
 MIN_SURE_SHARE = 0.1  # views that match less, as a fade or a title does, teach nothing
 REWARD_DECAY, REWARD_GAIN = 0.99, 5.0
 
@@ -55,6 +59,7 @@ class AdaptingNetwork:
         self.optimisers = [
             torch.optim.Adam(stage.parameters(), LEARNING_RATE, fused=True) for stage in network.stages()
         ]
+        self.trained = [[values.detach().clone() for values in stage.parameters()] for stage in network.stages()]
         self.chooser = ModuleChooser(len(self.optimisers))
 
     def match(
@@ -81,7 +86,7 @@ class AdaptingNetwork:
             cv2.resize(values.detach()[0, 0, : size[1], : size[0]].numpy(), (width, height))
             for values in (final.disparity / scale, _belief(final))
         )
-        return disparity, belief > 0
+        return np.where(belief > 0, disparity, disparity.clip(low, high)), belief > 0
 
     def _inputs(self, views: list[np.ndarray], size: tuple[int, int]) -> Tensor:
         small = np.stack([cv2.resize(view, size, interpolation=cv2.INTER_AREA) for view in views])
@@ -97,11 +102,13 @@ class AdaptingNetwork:
         final = estimates[-1]
         if (_belief(final) > 0).float().mean() < MIN_SURE_SHARE:
             return final
-        seen = final.state[:, :1].detach().sigmoid()
+        seen = final.state[:, :1] > SEEN_LOGIT
         photometric_loss(inputs, estimates[chosen], seen).backward()
         self.optimisers[chosen].step()
         self.optimisers[chosen].zero_grad()
         with torch.no_grad():
+            for values, trained in zip(self.network.stages()[chosen].parameters(), self.trained[chosen], strict=True):
+                values.lerp_(trained, FORGETTING)
             self.chooser.record(float(photometric_loss(inputs, final, seen)), chosen)
         return final
 
@@ -112,15 +119,18 @@ def _belief(final: Estimate) -> Tensor:
 
 
 def photometric_loss(views: Tensor, estimate: Estimate, seen: Tensor) -> Tensor:
-    """How unlike the left view the right one is, when warped by a module's disparity. `seen` weighs the pixels."""
+    """How unlike the left view the right one is, when warped by a module's disparity, at the `seen` pixels."""
     left, right = views[:, 1::2].chunk(2)  # green and the detail
     disparity = estimate.cell_px * enlarged(estimate.disparity, estimate.cell_px)
-    gaps = (sample_rows(right, matched_columns(disparity)) - left).abs().sum(1, keepdim=True)
-    return (seen * gaps).sum() / seen.sum()
+    green, detail = (sample_rows(right, matched_columns(disparity)) - left).abs().chunk(2, 1)
+    costs = ((GREEN_WEIGHT * green + detail) / USUAL_GAP).log1p()
+    return (seen * costs).sum() / seen.sum().clamp(min=1)
 
 
 def _fold_normalisation(network: nn.Module) -> None:
     """Batch normalisation goes into the convolution before it: one pair is no batch."""
     for layers in list(network.modules()):
-        if isinstance(layers, nn.Sequential) and isinstance(layers[1], nn.BatchNorm2d):
-            layers[0] = nn.utils.fuse_conv_bn_eval(layers[0], layers.pop(1))  # type: ignore[type-var]
+        match list(layers.children()):
+            case [nn.Conv2d() as convolution, nn.BatchNorm2d() as normalisation, _]:
+                layers.add_module("0", nn.utils.fuse_conv_bn_eval(convolution, normalisation))
+                layers.add_module("1", nn.Identity())
