@@ -158,6 +158,16 @@ def shape(
 
 
 @benchmark.command()
+def alignment(
+    heads: Annotated[int, typer.Option(min=1, help="Rendered heads, each seen at three yaws.")] = 60, out: Out = OUT
+) -> None:
+    """Errors of the landmarks of 3ddfa, prnet and the face finder out to full profile, and the networks' times."""
+    from training.benchmark import alignment
+
+    _report(alignment.run(heads), out / "alignment.csv")
+
+
+@benchmark.command()
 def load(
     visitors: Annotated[int, typer.Option(min=1, help="Visitors at once.")] = 20,
     seconds: Annotated[float, typer.Option(min=1, help="How long they stay.")] = 600,
