@@ -17,19 +17,35 @@ from model.shape.methods.pifuhd_mesh import graded_axis, surface_of
 from model.shape.picture_space import FRAME_MM
 from model.weights import Model
 
-STEPS_MM = (1.6, 4.5)  # of the grid: across the face, and elsewhere
+STEPS_MM = (1.6, 5.5)  # of the grid: across the face, and elsewhere
 DEPTHS_MM = (-200.0, 200.0)
+NEARNESS = (0.4, 2.5)  # 1 m over the camera's distance, as far as training went
 POINTS_AT_ONCE = 16_384
 
 
 def estimate(network: Model, photo: Photo, face: Face, head: HeadModel) -> Estimate:
     fit = fit_landmarks(face.landmarks, photo.size, head, photo.focal_px)
+    if not photo.focal_px:
+        fit = fit_landmarks(face.landmarks, photo.size, head, _likely_focal_px(network, photo, Frame.around(fit)))
     return Estimate(fit, bust_of(network, photo, fit))
+
+
+def _likely_focal_px(network: Model, photo: Photo, frame: Frame) -> float:
+    """The network reads the camera's distance from the head's perspective."""
+    nearness = network.run("features", picture=frame.picture(photo, network.config.size[0])[None])["nearness"]
+    return frame.camera.focal_px / frame.distance_mm * 1000 / float(nearness[0].clip(*NEARNESS))
+
+
+def _maps(network: Model, picture: np.ndarray) -> dict[str, np.ndarray]:
+    """Depths and cover are averaged with those of the mirrored picture, which errs in other places."""
+    maps = network.run("features", picture=picture[None])
+    mirrored = network.run("features", picture=picture[None, ..., ::-1].copy())
+    return maps | {"guides": (maps["guides"] + mirrored["guides"][..., ::-1]) / 2}
 
 
 def bust_of(network: Model, photo: Photo, fit: HeadFit) -> Bust:
     frame = Frame.around(fit)
-    maps = network.run("features", picture=frame.picture(photo, network.config.size[0])[None])
+    maps = _maps(network, frame.picture(photo, network.config.size[0]))
     marks = frame.from_camera(fit.head.landmarks(fit.vertices()))
     spans = [(-FRAME_MM / 2, FRAME_MM / 2)] * 2 + [DEPTHS_MM]
     axes = [graded_axis(span, (at.min(), at.max()), STEPS_MM) for span, at in zip(spans, marks.T, strict=True)]
