@@ -14,6 +14,7 @@ from training.data.packs import Batch
 from training.losses import masked_mean
 from training.pixels import weighted_choice
 
+SALIENCE = (1.0, 1.0, 1.0, 3.0)  # of melanin, blood, shadow and highlight; the last is the hardest to learn
 WARMTH = (0.45, -0.06, -0.7)  # a direction in log colour that leaves luminance alone
 
 
@@ -38,7 +39,8 @@ class Change:
         """(B, 1, H, W), large where the change is unlike its own average, so that small ones can be sampled."""
         parts = torch.cat([self.log_melanin, self.log_haemoglobin, self.log_shadow, self.highlight], 1)
         gaps = (parts - parts.flatten(2).median(2).values[..., None, None]).abs()
-        return (gaps / gaps.mean((2, 3), keepdim=True).clamp(min=1e-5)).sum(1, keepdim=True)
+        shares = gaps.new_tensor(SALIENCE)[:, None, None] / gaps.mean((2, 3), keepdim=True).clamp(min=1e-5)
+        return (gaps * shares).sum(1, keepdim=True)
 
 
 def uniform(count: int, low: float, high: float, like: Tensor) -> Tensor:

@@ -47,10 +47,10 @@ WEIGHTS = {
     "real_mask": 1.2,
     "real_fit": 2.0,
     "consistency": 3.0,
-    "same_tone": 7.0,
+    "same_tone": 4.0,
     "usual_blood": 1.5,
     "witness": 0.1,
-    "testimony": 4.0,
+    "testimony": 15.0,
     "views": 2.5,
     "feedback_mask": 1.5,
     "feedback_tone": 1.0,
@@ -146,15 +146,17 @@ def _surprise(error: Tensor, log_deviation: Tensor) -> Tensor:
 
 
 def testimony(level: Tensor, witness: Tensor) -> Tensor:
-    """The squared mean gap between photos' (B,) melanin levels and what the witness's evidence says.
+    """The mean squared gap between photos' (B,) melanin levels and what the witness's evidence says.
 
-    The trunk reads real skin's texture and gloss as darker than a render's. The witness is noisy but has no such bias,
-    once its pull toward the middle of the renders' tones is undone. Only the mean is asked for, so its noise is not.
+    The trunk reads real skin's texture and gloss as darker than a render's, and being asked to ignore so much draws
+    all real faces toward one tone. The witness is noisy but has neither bias, once its own pull toward the middle of
+    the renders' tones is undone.
     """
     (said, log_doubt), (middle, deviation) = witness.detach().unbind(1), RENDERED_LEVELS
     precision = (-2 * log_doubt).exp().clamp(min=1.3 / deviation**2)
     evidence = precision - 1 / deviation**2
-    return ((evidence * (level - middle) - precision * (said - middle)).sum() / evidence.sum()).square()
+    unbiased = middle + (said - middle) * precision / evidence
+    return (evidence * (level - unbiased).square()).sum() / evidence.sum()
 
 
 def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor) -> Tensor:

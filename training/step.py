@@ -32,7 +32,7 @@ class Step:
         self.names: list[str] = []
 
     def __call__(self, drawn: Drawn, progress: float, rate: float) -> Tensor:
-        """The losses, in the order of `names`."""
+        """The losses in the order of `names`, and then 1 if the step was skipped because a gradient was no number."""
         self.progress.fill_(progress)
         self.rate.fill_(rate)
         return self._take(drawn)
@@ -48,9 +48,9 @@ class Step:
         losses.sum().backward()
         norm = nn.utils.clip_grad_norm_(self.lesson.parameters(), 1.0)
         # A fused optimiser skips the step when this is 1, which is how GradScaler tells it without asking the device.
-        self.optimiser.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
+        skipped = self.optimiser.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
         self.optimiser.step()
-        return losses.detach()
+        return torch.cat([losses.detach(), skipped[None]])
 
 
 class RecordedStep(Step):

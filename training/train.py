@@ -100,7 +100,10 @@ def train(run: Run) -> None:
         if step % AVERAGE_EVERY == 0 or progress >= 1:
             average.update_parameters(network)
         if step % run.save_every == 0 or progress >= 1:
-            means = dict(zip(take.names, torch.stack(recent).nanmean(0).tolist(), strict=True))
+            *losses, skipped = torch.stack(recent).nanmean(0).tolist()
+            if skipped == 1:
+                raise InputError("the gradients have stopped being numbers: lower --learning-rate, or drop --bfloat16")
+            means = dict(zip(take.names, losses, strict=True))
             history.append({"step": step, "seconds": seconds} | means)
             recent.clear()
             if rank == 0:

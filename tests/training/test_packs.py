@@ -60,7 +60,7 @@ def test_a_step_whose_loss_is_no_number_changes_no_weight(tmp_path):
         torch.optim.AdamW(lesson.parameters(), 1, weight_decay=0, fused=True),
         {"only": Pack([tmp_path / "rows"])},
     )
-    take({"only": np.array([0])}, 0.0, 0.1)
+    assert take({"only": np.array([0])}, 0.0, 0.1)[-1] == 1
     assert lesson.weight.item() == before
     take({"only": np.array([1])}, 0.0, 0.1)
     assert lesson.weight.item() == pytest.approx(before - 0.1, abs=1e-5)  # Adam's first step is the rate itself

@@ -21,7 +21,7 @@ def lesson_for(config: ModelConfig) -> type[Lesson]:
 
 
 def preset(name: str) -> ModelConfig:
-    known = {}
+    known: dict[str, ModelConfig] = {}
     for lesson in sorted(LESSONS, key=lambda kind: not name.startswith(kind)):
         known |= resolve_name(LESSONS[lesson]).presets
         if name in known:
