@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
@@ -53,6 +53,17 @@ def spread(job: Job, items: Sequence[Any], workers: Workers, out: Path) -> Outco
         return
     fitting = max(1, min(cv2.getNumberOfCPUs(), psutil.virtual_memory().total // BYTES_PER_WORKER))
     yield from _on_this_machine(job, items, min(len(items), workers.count or fitting), workers.threads)
+
+
+def in_processes(job: Job, items: Sequence[Any]) -> Iterator[Any]:
+    """`job` of each item, in the items' order, from a process for each core."""
+    if not items:
+        return
+    outcomes, early = _on_this_machine(job, items, min(len(items), cv2.getNumberOfCPUs()), False), dict[int, Any]()
+    for index in range(len(items)):
+        while index not in early:
+            early.update([next(outcomes)])
+        yield early.pop(index)
 
 
 def _on_this_machine(job: Job, items: Sequence[Any], count: int, threads: bool) -> Outcomes:

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from biofacenet import InputError
-from model.workers import Workers, spread
+from model.workers import Workers, in_processes, spread
 
 
 @pytest.mark.parametrize("workers", [Workers(1), Workers(3, threads=True), Workers(2)])
@@ -14,3 +14,7 @@ def test_each_item_comes_back_once_with_its_index(tmp_path, workers):
 def test_a_worker_process_that_dies_gets_a_message(tmp_path):
     with pytest.raises(InputError, match="a worker was killed"):
         list(spread(os._exit, [1, 1], Workers(2), tmp_path))
+
+
+def test_outcomes_can_be_had_in_order():
+    assert list(in_processes(abs, range(0, -50, -1))) == list(range(50))

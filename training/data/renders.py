@@ -8,8 +8,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from model.shape.head import HeadModel, load_head_model
+from model.workers import in_processes
 from training.data.packs import Pack, Row, fingerprint, save_rows
-from training.pool import in_processes
 from training.run import Run
 from training.synth.generate import Recipe
 from training.synth.library import Library, harvest, training_photos

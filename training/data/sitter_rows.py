@@ -25,10 +25,10 @@ from model.shape.reconstruct.result import View
 from model.shape.reconstruct.shading import usual_colouring
 from model.shape.reconstruct.sighting import steady_landmarks
 from model.shape.reconstruct.solver import Beliefs
+from model.workers import in_processes
 from training.data.head_rows import PICTURE_PX
 from training.data.packs import Pack, Row, fingerprint, save_rows
 from training.people import is_test, photos_in
-from training.pool import in_processes
 from training.run import Run
 
 PICTURE_MM = 380.0
