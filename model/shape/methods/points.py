@@ -33,7 +33,7 @@ def fit_through(points: np.ndarray, known: np.ndarray, camera: Pinhole, head: He
 
 
 def _nearest_head(points: np.ndarray, chosen: np.ndarray, camera: Pinhole, head: HeadModel) -> HeadFit:
-    modes = np.concatenate([head.identity[:, chosen], head.expression[:, chosen]]).reshape(-1, points.size).T
+    modes, overlaps = _modes_at(head, tuple(chosen.tolist()))
     counts, shape = (6, len(head.identity), len(head.expression)), head.mean[chosen]
     prior = np.diag(np.repeat((1e-9, 1, EXPRESSION_DEVIATION**-2), counts)) * SPREAD_MM**2
     left, _, right = np.linalg.svd((points - points.mean(axis=0)).T @ (shape - shape.mean(axis=0)))
@@ -44,13 +44,24 @@ def _nearest_head(points: np.ndarray, chosen: np.ndarray, camera: Pinhole, head:
             *(np.cross(axis, shape) for axis in np.eye(3)),
             *(np.tile(axis, (len(shape), 1)) for axis in np.eye(3)),
         ]
-        slopes = np.hstack([np.reshape(rigid, (6, -1)).T, modes])
+        motions = np.reshape(rigid, (6, -1))
+        crossed = motions @ modes
+        curvature = np.block([[motions @ motions.T, crossed], [crossed.T, overlaps]]) + prior
         misses = ((points - translation) @ rotation - head.mean[chosen]).ravel()
-        solution = solve_bounded(slopes.T @ slopes + prior, slopes.T @ misses, np.repeat((False, False, True), counts))
+        target = np.concatenate([motions @ misses, misses @ modes])
+        solution = solve_bounded(curvature, target, np.repeat((False, False, True), counts))
         turn, shift, identity, expression = np.split(solution, np.cumsum((3, 3, len(head.identity))))
         translation, rotation = translation + rotation @ shift, rotation @ cv2.Rodrigues(turn)[0]
         shape = head.mean[chosen] + (modes @ solution[6:]).reshape(-1, 3)
     return HeadFit(head, camera, rotation, translation, identity, expression, np.zeros((0, 2)), np.nan)
+
+
+@lru_cache(maxsize=2)
+def _modes_at(head: HeadModel, chosen: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """(3N, K + E) modes of some vertices, and their products with each other. PRNet always asks for the same."""
+    modes = np.concatenate([head.identity[:, chosen], head.expression[:, chosen]]).reshape(-1, 3 * len(chosen)).T
+    modes = modes.astype(float)
+    return modes, modes.T @ modes
 
 
 @lru_cache(maxsize=4)

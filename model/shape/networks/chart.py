@@ -9,12 +9,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.spatial import Delaunay
 
+from model.errors import InputError
 from model.shape.head import HeadModel, Part
 from model.shape.raycast import normalise, vertex_normals
 
 PIVOT = np.array([0.0, -30.0, -40.0], np.float32)  # the point of the head on which windows are centred
 WINDOW_MM = 240.0  # the side of the window that the networks see
 NEARNESS_MM = 1000.0  # the distance of a camera whose nearness is 1
+EXPRESSIONS = 52
 MOTIONS = 7  # three turns, three shifts and a scale
 # The lips touch in the texture, so the grid parts them, by this much of its side for each millimetre of an open jaw.
 PARTING_PER_MM, PARTING_REACH = 0.0016, 0.12
@@ -81,6 +83,8 @@ def _solver(modes: np.ndarray, weights: np.ndarray, precision: np.ndarray) -> np
 
 @lru_cache(maxsize=4)
 def head_chart(head: HeadModel, side: int) -> Chart:
+    if len(head.expression) != EXPRESSIONS or "jawOpen" not in head.expression_names:
+        raise InputError(f"the networks need a head model with ARKit's {EXPRESSIONS} expressions")
     on_skin = head.triangle_parts == Part.SKIN
     rows, first = np.unique(head.triangle_uv[on_skin], return_index=True)
     vertices, uv = head.triangles[on_skin].ravel()[first], head.uv[rows].astype(float)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from model.config import ModelConfig
 from model.encoder.layers import Graph
 from model.shape.head import load_head_model
-from model.shape.networks.chart import MOTIONS, WINDOW_MM, anchor_side, head_chart
+from model.shape.networks.chart import EXPRESSIONS, MOTIONS, WINDOW_MM, anchor_side, head_chart
 from model.shape.networks.parts import (
     STAGES,
     Corrector,
@@ -27,7 +27,6 @@ from model.shape.networks.parts import (
 )
 from model.shape.networks.posing import combine, measure
 
-EXPRESSIONS = 52
 DEPTH_SOFTNESS_MM = 15.0
 
 
@@ -61,7 +60,7 @@ class Ddfa(nn.Module):
         """Each stage's guess, and (B, 1) the log of the last one's expected miss. The constants are a Chart's."""
         sight = self.encoder(picture)
         features, coarse = sight.features, functional.avg_pool2d(sight.features, 2)
-        coefficients = picture.new_zeros(len(picture), len(modes))
+        coefficients = picture.new_zeros(len(picture), modes.shape[0])
         guesses = [Guess(sight.pose, mean.expand(len(picture), -1, -1, -1), coefficients)]
         for stage in range(STAGES):
             with exact(picture):
@@ -90,7 +89,8 @@ class Ddfa(nn.Module):
         chart = head_chart(load_head_model(), anchor_side(self.config.size[0]))
         constants = {"mean": chart.mean, "modes": chart.modes, "solver": chart.to_parameters}
         inputs = {name: torch.tensor(values) for name, values in constants.items()}
-        return {"regress": Graph(self, {"picture": torch.rand(1, 3, *self.config.size)} | inputs)}
+        any_count = {"modes": {0: "modes"}, "solver": {0: "solved"}}
+        return {"regress": Graph(self, {"picture": torch.rand(1, 3, *self.config.size)} | inputs, any_count)}
 
 
 def bounded(coefficients: Tensor) -> Tensor:

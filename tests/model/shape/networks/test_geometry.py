@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import binary_dilation
 from scipy.spatial.transform import Rotation
 
+from model.errors import InputError
 from model.shape.head import load_head_model
 from model.shape.networks.chart import MOTIONS, NEARNESS_MM, PIVOT, WINDOW_MM, head_chart
 from model.shape.networks.ddfa import pncc
@@ -68,3 +71,9 @@ def test_the_pncc_is_the_code_of_the_surface_that_a_ray_meets_first(chart, yaw_d
     assert np.median(np.linalg.norm(np.moveaxis(code[:3], 0, -1) - expected, axis=2)[hits.found]) < 0.02
     assert code[3][hits.found].mean() > 0.9
     assert code[3][~binary_dilation(hits.found, iterations=2)].max() == 0
+
+
+def test_a_head_model_with_other_expressions_is_refused(chart):
+    head = chart.head
+    with pytest.raises(InputError, match="52 expressions"):
+        head_chart(replace(head, expression=head.expression[:3], expression_names=head.expression_names[:3]), 32)
