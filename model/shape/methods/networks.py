@@ -7,7 +7,6 @@ from types import ModuleType
 
 import numpy as np
 
-from model.assets import ASSETS
 from model.face.find import Face
 from model.photo import Photo
 from model.shape.fit import HeadFit
@@ -27,7 +26,7 @@ def network(method: str, weights: str | Path | None, /) -> Model:
 
 def suit(head: HeadModel) -> bool:
     """Whether the networks that ship were trained on this head model."""
-    return bool(measured_people(head)) and (ASSETS / "3ddfa").exists() and (ASSETS / "prnet").exists()
+    return bool(measured_people(head))
 
 
 def estimate(method: str, photo: Photo, face: Face, head: HeadModel, weights: str | Path | None = None) -> Estimate:

@@ -15,7 +15,7 @@ from model.shape.reconstruct.result import View
 from model.shape.reconstruct.solver import Beliefs, Equations
 from model.weights import Model
 
-SURENESS = 2.0  # the precision of 3DDFA's identity, over that of real people's mean
+SURENESS = 3.0  # the precision of 3DDFA's identity, over that of real people's mean
 
 
 def lone_prior(view: View, head: HeadModel) -> Prior:

@@ -18,7 +18,7 @@ from model.shape.reconstruct.solver import Beliefs, Equations
 # How far the whole mesh may move, as a root mean square, at the cost of one deviation:
 FROM_MEAN_MM, FROM_KEPT_MM = 0.3, 0.06
 GAIN = 2.0  # The caution and the filter both shrink a face toward the mean; this gives it back its character.
-BELIEVED_SHARE = 0.3
+BELIEVED_SHARE = 0.6
 UNEVENNESS_RAMP = (0.45, 0.62)  # from the most of plain rendered skin to the least of most real photos
 
 
