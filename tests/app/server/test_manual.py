@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -95,7 +96,8 @@ def folder(inputs, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in TOKENS if python_of(page)])
 def test_the_python_examples_run(page, folder, request, monkeypatch):
-    monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "False")
+    # By default it downloads into a folder that all of a machine's users share, and only the first may write to.
+    monkeypatch.setattr("gradio_client.Client", partial(Client, download_files=folder, analytics_enabled=False))
     names = {}
     for code in python_of(page):
         if "127.0.0.1:7860" in code:
