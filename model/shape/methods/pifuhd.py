@@ -19,21 +19,12 @@ from model.weights import Model
 
 STEPS_MM = (1.6, 5.5)  # of the grid: across the face, and elsewhere
 DEPTHS_MM = (-200.0, 200.0)
-NEARNESS = (0.4, 2.5)  # 1 m over the camera's distance, as far as training went
 POINTS_AT_ONCE = 16_384
 
 
 def estimate(network: Model, photo: Photo, face: Face, head: HeadModel) -> Estimate:
     fit = fit_landmarks(face.landmarks, photo.size, head, photo.focal_px)
-    if not photo.focal_px:
-        fit = fit_landmarks(face.landmarks, photo.size, head, _likely_focal_px(network, photo, Frame.around(fit)))
     return Estimate(fit, bust_of(network, photo, fit))
-
-
-def _likely_focal_px(network: Model, photo: Photo, frame: Frame) -> float:
-    """The network reads the camera's distance from the head's perspective."""
-    nearness = network.run("features", picture=frame.picture(photo, network.config.size[0])[None])["nearness"]
-    return frame.camera.focal_px / frame.distance_mm * 1000 / float(nearness[0].clip(*NEARNESS))
 
 
 def _maps(network: Model, picture: np.ndarray) -> dict[str, np.ndarray]:

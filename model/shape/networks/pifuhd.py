@@ -145,7 +145,10 @@ class Features(nn.Module):
         return levels[1:], whole
 
     def forward(self, picture: Tensor) -> dict[str, Tensor]:
-        """Maps of a (B, 3, S, S) sRGB picture from 0 to 1. `nearness` is 1 m over the camera's distance."""
+        """Maps of a (B, 3, S, S) sRGB picture from 0 to 1.
+
+        `nearness`, 1 m over the camera's distance, only teaches perspective: on real photos it is too erratic to use.
+        """
         picture = _relative(picture).contiguous(memory_format=torch.channels_last)
         small = functional.avg_pool2d(picture, self.shrink) if self.shrink > 1 else picture
         (sixteenth, eighth, quarter, half), whole = self._decoded(small)

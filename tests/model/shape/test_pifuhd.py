@@ -6,13 +6,17 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from model.errors import InputError
+from model.face.find import find_faces
 from model.photo import Photo
 from model.shape.fit import HeadFit
 from model.shape.head import load_head_model
+from model.shape.methods.pifuhd import estimate
 from model.shape.methods.pifuhd_frame import Frame
 from model.shape.methods.pifuhd_mesh import evaluate, graded_axis, surface_of
 from model.shape.picture_space import BLANK, FRAME_MM, flatten, flatten_normals, unflatten
-from model.shape.raycast import Pinhole
+from model.shape.raycast import Pinhole, RayCaster
+from model.weights import load_network
+from training.synth.generate import Recipe, turned_views
 
 AXES = [graded_axis((-60, 60), (-10, 45), (1.0, 2.0))] * 3
 
@@ -82,3 +86,18 @@ def test_the_frame_pictures_a_point_where_it_places_it(roll_deg):
     np.testing.assert_allclose(frame.to_camera(placed), nose, atol=1e-3)
     assert frame.axes[1] @ fit.rotation[:, 1] > np.cos(np.radians(15))
     assert picture[1].max() >= BLANK  # This head is near the photo's edge.
+
+
+def test_the_shipped_network_finds_the_depth_of_a_rendered_face():
+    (sample,) = turned_views(Recipe(320, seed=4242), 0, [15])
+    photo = Photo(sample.photo)
+    found = estimate(load_network("pifuhd"), photo, find_faces(photo)[0], load_head_model())
+    assert trimesh.Trimesh(found.bust.vertices, found.bust.triangles, process=False).volume > 2e6  # two litres
+
+    columns, rows = sample.landmarks[:, :2].astype(int).T
+    bare = (sample.mask[rows, columns] == 1) & (sample.normals[rows, columns, 2] > 0.5)
+    pixels, camera = np.column_stack([columns, rows])[bare] + 0.5, found.fit.camera
+    hits = RayCaster(found.bust.vertices, found.bust.triangles).view(camera, pixels)
+    depth_mm, true_mm = hits.distance * -camera.rays(pixels)[:, 2], sample.depth_mm[rows, columns][bare]
+    misses = depth_mm - true_mm
+    assert np.median(np.abs(misses - np.median(misses))) < 0.3 * np.median(np.abs(true_mm - np.median(true_mm)))
