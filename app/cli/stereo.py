@@ -60,10 +60,12 @@ def _video(videos: "list[Video]", out: Path, options: StereoOptions, every: int)
     from tqdm import tqdm
 
     from app.batch.summary import SUMMARY
-    from app.tables import write_table
+    from app.tables import read_text, write_table
     from model.shape.stereo.files import save_stereo, stereo_report
     from model.shape.stereo.measure import measure_frames
 
+    if (out / SUMMARY).is_file() and "measured_share" not in read_text(out / SUMMARY).partition("\n")[0]:
+        raise InputError(f"{out} holds another kind of result: choose another folder")
     total = len(range(0, videos[0].frame_count or 0, every))
     rows: list[dict[str, object]] = []
     try:
@@ -82,6 +84,8 @@ def _video(videos: "list[Video]", out: Path, options: StereoOptions, every: int)
     if warned := [row for row in rows if row.get("warnings")]:
         first = warned[0]
         typer.echo(f"warning on {len(warned)} frames, first on frame {first['frame']}: {first['warnings']}", err=True)
+    if stale := {path.parent.name for path in out.glob("[0-9]*/disparity.npy")} - {row.get("result") for row in rows}:
+        typer.echo(f"warning: {len(stale)} frame folders, such as {min(stale)}, are from an earlier run", err=True)
     refused = sum("error" in row for row in rows)
     typer.echo(f"{out}: {len(rows) - refused} of {len(rows)} frames measured")
     if refused:

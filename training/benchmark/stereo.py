@@ -52,7 +52,7 @@ def run(middlebury: Path | None = None, weights: str | None = None, faces: int =
 
 
 def _row(pairs: str, figure: str, values: np.ndarray) -> dict[str, object]:
-    return {"pairs": pairs, "figure": figure, **dict(zip(STAGES, values.astype(float).round(3).tolist(), strict=True))}
+    return {"pairs": pairs, "figure": figure, **dict(zip(STAGES, values.astype(float).round(4).tolist(), strict=True))}
 
 
 def _stages(views: list[np.ndarray], weights: str | None) -> np.ndarray:

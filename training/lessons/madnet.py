@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from model.config import ModelConfig
 from model.errors import InputError
-from model.shape.stereo.madnet import SHARPNESS, Estimate, cosines_at, standardised
+from model.shape.stereo.madnet import Estimate, middles, standardised, surprise
 from training.data.packs import Batch, Pack, cached_pack
 from training.data.renders import rendered_pack
 from training.data.stereo_rows import TILE_PX, drawn_rows, face_rows, photo_rows
@@ -124,13 +124,11 @@ def _cell_losses(estimate: Estimate, pairs: Pairs) -> tuple[Tensor, Tensor]:
     """The cost of a module's disparities, and the cross-entropy of the true match among all cells of its row."""
     assert estimate.cosines is not None
     cell_px = estimate.cell_px
-    middles = (..., *(slice(cell_px // 2, None, cell_px),) * 2)
-    mean, middle, seen = functional.avg_pool2d(pairs.disparity, cell_px), pairs.disparity[middles], pairs.seen[middles]
+    middle, seen = middles(pairs.disparity, cell_px), middles(pairs.seen, cell_px)
+    mean = functional.avg_pool2d(pairs.disparity, cell_px)
     truth = torch.where((mean - middle).abs() < 0.3 + cell_px / 16, mean, middle) / cell_px  # an edge is not averaged
     cost = _cost(cell_px * (estimate.disparity - truth).abs(), FINE_PX * cell_px / 2)
-    logits = 1.5 * SHARPNESS * estimate.cosines
-    surprise = logits.logsumexp(-1)[:, None] - cosines_at(logits, truth)
-    return (torch.where(seen, 1.0, HIDDEN_WEIGHT) * cost).mean(), (seen * surprise).mean()
+    return (torch.where(seen, 1.0, HIDDEN_WEIGHT) * cost).mean(), (seen * surprise(estimate.cosines, truth)).mean()
 
 
 def _save_samples(pairs: Pairs, found: Tensor, path: Path) -> None:

@@ -14,14 +14,24 @@ from torch.nn import functional
 
 from model.assets import ASSETS
 from model.encoder.loading import load_encoder
-from model.shape.stereo.madnet import Estimate, Madnet, enlarged, matched_columns, sample_rows, standardised
+from model.shape.stereo.madnet import (
+    Estimate,
+    Madnet,
+    enlarged,
+    matched_columns,
+    middles,
+    sample_rows,
+    standardised,
+    surprise,
+)
 from model.weights import folder_of
 
 MAX_PIXELS = 600_000  # larger views are matched smaller
 USABLE_REACH = 0.8  # so are views whose disparities span more than this share of the search
-LEARNING_RATE = 5e-5
+PAIR_LEARNING_RATE, FRAME_LEARNING_RATE = 1e-4, 5e-5  # from one pair again and again; from frames that pass
 FORGETTING = 0.1  # the share of a module's way back to its trained weights at each step, lest a long video spoil it
 SEEN_LOGIT = 1.4  # pixels that the right view shows with less than 80% belief teach nothing
+HOLD_PER_PX, HOLD_BELIEF, DISTINCTNESS = 0.3, 0.03, 0.2  # weights in `_steadying_loss`
 GREEN_WEIGHT = 2.0  # beside the detail's
 USUAL_GAP = 0.3  # larger differences between the views cost by their logarithm
 MIN_SURE_SHARE = 0.1  # views that match less, as a fade or a title does, teach nothing
@@ -56,9 +66,7 @@ class AdaptingNetwork:
         assert isinstance(network, Madnet)
         _fold_normalisation(network)
         self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimisers = [
-            torch.optim.Adam(stage.parameters(), LEARNING_RATE, fused=True) for stage in network.stages()
-        ]
+        self.optimisers = [torch.optim.Adam(stage.parameters(), fused=True) for stage in network.stages()]
         self.trained = [[values.detach().clone() for values in stage.parameters()] for stage in network.stages()]
         self.chooser = ModuleChooser(len(self.optimisers))
 
@@ -78,9 +86,10 @@ class AdaptingNetwork:
         size = max(1, round(width * shrink)), max(1, round(height * shrink))
         scale = size[0] / width
         inputs, centre_px = self._inputs(views, size), torch.tensor([scale * (low + high) / 2], dtype=torch.float32)
-        for _ in range(steps):
-            self._step(inputs, centre_px)
         with torch.no_grad():
+            first = self.network(inputs, centre_px) if steps else None
+            for _ in range(steps):
+                self._step(inputs, centre_px, first)
             final = self._step(inputs, centre_px) if then_learn else self.network(inputs, centre_px)[-1]
         disparity, belief = (
             cv2.resize(values.detach()[0, 0, : size[1], : size[0]].numpy(), (width, height))
@@ -95,21 +104,25 @@ class AdaptingNetwork:
         return standardised(functional.pad(pictures, (0, right, 0, below), "replicate"))
 
     @torch.enable_grad()
-    def _step(self, inputs: Tensor, centre_px: Tensor) -> Estimate:
+    def _step(self, inputs: Tensor, centre_px: Tensor, first: list[Estimate] | None = None) -> Estimate:
         """One module learns from its own estimate. Gives the whole network's, from before the step."""
         chosen = self.chooser.draw()
         estimates = self.network(inputs, centre_px, only=chosen)
         final = estimates[-1]
-        if (_belief(final) > 0).float().mean() < MIN_SURE_SHARE:
-            return final
         seen = final.state[:, :1] > SEEN_LOGIT
-        photometric_loss(inputs, estimates[chosen], seen).backward()
+        if (seen & (_belief(final) > 0)).float().mean() < MIN_SURE_SHARE:
+            return final
+        loss = photometric_loss(inputs, _in_pixels(estimates[chosen]), seen)
+        if first:
+            loss = loss + _steadying_loss(estimates[chosen], first[chosen], final, seen)
+        loss.backward()
+        self.optimisers[chosen].param_groups[0]["lr"] = PAIR_LEARNING_RATE if first else FRAME_LEARNING_RATE
         self.optimisers[chosen].step()
         self.optimisers[chosen].zero_grad()
         with torch.no_grad():
             for values, trained in zip(self.network.stages()[chosen].parameters(), self.trained[chosen], strict=True):
                 values.lerp_(trained, FORGETTING)
-            self.chooser.record(float(photometric_loss(inputs, final, seen)), chosen)
+            self.chooser.record(float(photometric_loss(inputs, final.disparity, seen) / seen.float().mean()), chosen)
         return final
 
 
@@ -118,13 +131,26 @@ def _belief(final: Estimate) -> Tensor:
     return final.state.amin(1, keepdim=True)
 
 
-def photometric_loss(views: Tensor, estimate: Estimate, seen: Tensor) -> Tensor:
-    """How unlike the left view the right one is, when warped by a module's disparity, at the `seen` pixels."""
+def _in_pixels(estimate: Estimate) -> Tensor:
+    return estimate.cell_px * enlarged(estimate.disparity, estimate.cell_px)
+
+
+def photometric_loss(views: Tensor, disparity: Tensor, seen: Tensor) -> Tensor:
+    """How unlike the left view the right one is, when warped by a disparity, at the `seen` pixels."""
     left, right = views[:, 1::2].chunk(2)  # green and the detail
-    disparity = estimate.cell_px * enlarged(estimate.disparity, estimate.cell_px)
     green, detail = (sample_rows(right, matched_columns(disparity)) - left).abs().chunk(2, 1)
     costs = ((GREEN_WEIGHT * green + detail) / USUAL_GAP).log1p()
-    return (seen * costs).sum() / seen.sum().clamp(min=1)
+    return (seen * costs).mean()
+
+
+def _steadying_loss(estimate: Estimate, first: Estimate, final: Estimate, seen: Tensor) -> Tensor:
+    """Taught by one pair alone, near things would swell into what the right camera cannot see. So that is held where
+    it `first` was, as are the beliefs, and features learn to single out the matches that the network is sure of."""
+    held = HOLD_PER_PX * (~seen * (_in_pixels(estimate) - _in_pixels(first)).abs()).mean()
+    if estimate.cosines is None:
+        return held + HOLD_BELIEF * (estimate.state - first.state).square().mean()
+    sure, disparity = (middles(each, estimate.cell_px) for each in (_belief(final) > 0, final.disparity))
+    return held + DISTINCTNESS * (sure * surprise(estimate.cosines, disparity / estimate.cell_px)).mean()
 
 
 def _fold_normalisation(network: nn.Module) -> None:

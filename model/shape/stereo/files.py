@@ -7,6 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from model.errors import InputError
 from model.files import replacing
 from model.photo import Photo
 from model.result import fitted_size
@@ -56,7 +57,10 @@ def stereo_report(result: StereoResult) -> dict[str, Any]:
 def save_stereo(result: StereoResult, folder: Path | str) -> None:
     """Writes the folder. Each file is written whole and report.json comes last, so a folder with it is complete."""
     folder = Path(folder)
-    (folder / "report.json").unlink(missing_ok=True)
+    if (folder / "report.json").exists() and not (folder / "disparity.npy").exists():
+        raise InputError(f"{folder} holds another kind of result: choose another folder")
+    for name in ("report.json", "rectified_left.png", "rectified_right.png"):
+        (folder / name).unlink(missing_ok=True)
     for name, values in (("disparity", result.disparity), ("depth", result.depth), ("measured", result.measured)):
         with replacing(folder / f"{name}.npy") as scratch:
             np.save(scratch, values)

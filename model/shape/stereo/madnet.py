@@ -64,6 +64,17 @@ def cosines_at(cosines: Tensor, disparities: Tensor) -> Tensor:
     return found.permute(0, 3, 1, 2) * in_view(disparities)
 
 
+def surprise(cosines: Tensor, disparity: Tensor) -> Tensor:
+    """(B, 1, h, w): the cross-entropy of the match at a disparity, among all cells of its row."""
+    logits = 1.5 * SHARPNESS * cosines
+    return logits.logsumexp(-1)[:, None] - cosines_at(logits, disparity)
+
+
+def middles(pixels: Tensor, cell_px: int) -> Tensor:
+    """The pixel in the middle of each cell."""
+    return pixels[..., cell_px // 2 :: cell_px, cell_px // 2 :: cell_px]
+
+
 def box_mean(image: Tensor, side: int) -> Tensor:
     padded = functional.pad(image, (side // 2,) * 4, "replicate")
     for axis in (2, 3):
@@ -94,8 +105,8 @@ def _pooled(finest: Tensor, start: Tensor, radius: int) -> Tensor:
     """(B, 2 radius + 1, h, w): for each step from a coarse `start`, the best mean cosine of its fine cells."""
     factor, width = finest.shape[1] // start.shape[2], finest.shape[2]
     reach = radius * factor + factor // 2
-    middles = matched_columns(enlarged(factor * start, factor, "nearest")).round().long().permute(0, 2, 3, 1)
-    columns = middles - torch.arange(-reach, reach + 1, device=start.device)
+    starts = matched_columns(enlarged(factor * start, factor, "nearest")).round().long().permute(0, 2, 3, 1)
+    columns = starts - torch.arange(-reach, reach + 1, device=start.device)
     inside = columns.clamp(0, width - 1)
     means = functional.avg_pool2d((finest.gather(-1, inside) * (inside == columns)).permute(0, 3, 1, 2), factor)
     return means.unfold(1, factor + 1, factor).amax(-1)

@@ -59,3 +59,16 @@ def face_pair():
     hits = caster.view(camera)
     on_face = hits.interpolate(head.masks["face"][:, None], head.triangles)[..., 0] > 0.9
     return Scene(left, right, np.where(on_face, hits.distance * -camera.rays()[..., 2], np.nan))
+
+
+@pytest.fixture
+def write_clip():
+    def write(path, frames, frames_per_s=10):
+        size = frames[0].shape[1::-1]
+        writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"FFV1"), frames_per_s, size)
+        for frame in frames:
+            writer.write(frame)
+        writer.release()
+        return path
+
+    return write

@@ -1,25 +1,16 @@
 import csv
 
-import cv2
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 from app.cli import cli
+from model.photo import Photo
 from model.shape.stereo.measure import measure_stereo
 
 
 def stereo(*arguments):
     return CliRunner().invoke(cli, ["stereo", *map(str, arguments)])
-
-
-def write_clip(path, frames, frames_per_s=10):
-    size = frames[0].shape[1::-1]
-    writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"FFV1"), frames_per_s, size)
-    for frame in frames:
-        writer.write(frame)
-    writer.release()
-    return path
 
 
 def summary(folder):
@@ -39,7 +30,7 @@ def test_two_photos(card_over_ground, tmp_path):
     assert (tmp_path / "o/disparity.png").exists()
 
 
-def test_two_videos_give_a_folder_a_frame(card_over_ground, tmp_path):
+def test_two_videos_give_a_folder_a_frame(card_over_ground, write_clip, tmp_path):
     scenes = [card_over_ground(shift) for shift in range(3)]
     left = write_clip(tmp_path / "l.avi", [scene.left.pixels for scene in scenes])
     right = write_clip(tmp_path / "r.avi", [scene.right.pixels for scene in scenes])
@@ -50,7 +41,7 @@ def test_two_videos_give_a_folder_a_frame(card_over_ground, tmp_path):
     assert np.load(tmp_path / "o/000002/disparity.npy")[110, 150] == pytest.approx(30.3, abs=0.1)
 
 
-def test_a_black_frame_costs_only_itself(card_over_ground, tmp_path):
+def test_a_black_frame_costs_only_itself(card_over_ground, write_clip, tmp_path):
     scene = card_over_ground()
     both = np.hstack([scene.left.pixels, scene.right.pixels])
     clip = write_clip(tmp_path / "a.avi", [0 * both, both])
@@ -60,7 +51,7 @@ def test_a_black_frame_costs_only_itself(card_over_ground, tmp_path):
     assert measure_stereo(clip).disparity[110, 150] == pytest.approx(28.3, abs=0.1)
 
 
-def test_videos_that_cannot_be_used_are_named_and_write_nothing(card_over_ground, tmp_path, examples):
+def test_videos_that_cannot_be_used_are_named_and_write_nothing(card_over_ground, write_clip, tmp_path, examples):
     frames = [card_over_ground().left.pixels] * 2
     plain, faster = write_clip(tmp_path / "plain.avi", frames), write_clip(tmp_path / "faster.avi", frames, 25)
     (tmp_path / "broken.mp4").write_bytes(b"\0" * 99)
@@ -72,3 +63,19 @@ def test_videos_that_cannot_be_used_are_named_and_write_nothing(card_over_ground
     ):
         assert message in str(stereo(*files, "--out", tmp_path / "o").exception)
     assert not (tmp_path / "o").exists()
+
+
+def test_a_folder_is_never_left_mixed_unnoticed(card_over_ground, write_clip, tmp_path):
+    scene = card_over_ground()
+    frame = np.hstack([scene.left.pixels, scene.right.pixels])
+    clip, photo, out = write_clip(tmp_path / "a.avi", [frame]), tmp_path / "a.png", tmp_path / "o"
+    Photo(frame).save(photo)
+    for name in ("000000/rectified_left.png", "000007/disparity.npy", "report.json", "other/summary.csv"):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_text("file,result")
+
+    assert "000007, are from an earlier run" in stereo(clip, "--out", out).stderr
+    assert not (out / "000000/rectified_left.png").exists()
+    for source, kept in ((photo, out / "report.json"), (clip, out / "other/summary.csv")):
+        assert "another kind of result" in str(stereo(source, "--out", kept.parent).exception)
+        assert kept.read_text() == "file,result"

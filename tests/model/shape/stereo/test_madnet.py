@@ -1,0 +1,129 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from model.assets import ASSETS
+from model.encoder.loading import load_encoder
+from model.errors import InputError
+from model.photo import Photo
+from model.shape.stereo import learned, measure
+from model.shape.stereo.adapt import AdaptingNetwork, ModuleChooser
+from model.shape.stereo.madnet import sample_rows
+from model.shape.stereo.measure import measure_frames, measure_pair
+from model.shape.stereo.options import StereoOptions
+from model.shape.stereo.pairs import Pair, open_videos
+
+QUICK = StereoOptions("madnet", adapt_steps=2)
+
+
+def views_of(scene):
+    return [scene.left.pixels, scene.right.pixels]
+
+
+def assert_near(disparity, truth):
+    assert np.median(abs(disparity - truth)) < 0.2
+    assert np.mean(abs(disparity - truth) < 2) > 0.93
+
+
+@given(st.lists(st.floats(-9, 9), min_size=1, max_size=8), st.lists(st.floats(-3, 12), min_size=1, max_size=5))
+def test_rows_are_sampled_as_numpy_interpolates(values, columns):
+    found = sample_rows(torch.tensor(values), torch.tensor(columns))
+
+    np.testing.assert_allclose(found, np.interp(columns, range(len(values)), values), atol=1e-4)
+
+
+def test_the_module_whose_steps_lower_the_loss_is_drawn_most():
+    chooser, loss, drawn = ModuleChooser(4), 1.0, []
+    for _ in range(400):
+        drawn.append(chooser.draw())
+        chooser.record(loss, drawn[-1])
+        loss *= 0.98 if drawn[-1] == 2 else 1.0
+
+    assert np.bincount(drawn[200:])[2] > 100
+
+
+@pytest.mark.parametrize("module", range(4))
+def test_a_step_changes_one_module_alone(card_over_ground, module, monkeypatch):
+    adapting = AdaptingNetwork()
+    before = copy.deepcopy(adapting.network)
+    monkeypatch.setattr(adapting.chooser, "draw", lambda: module)
+    adapting.match(views_of(card_over_ground()), 8, 30, then_learn=True)
+
+    stages = zip(before.stages(), adapting.network.stages(), strict=True)
+    changed = [not all(map(torch.equal, old.parameters(), new.parameters())) for old, new in stages]
+    assert changed == [number == module for number in range(4)]
+
+
+def test_before_it_adapts_it_is_the_trained_network(card_over_ground):
+    adapting, inputs = AdaptingNetwork(), (torch.randn(2, 4, 32, 48), torch.zeros(1))
+    with torch.no_grad():
+        ours, trained = adapting.network(*inputs)[0], load_encoder(ASSETS / "madnet")(*inputs)[0]
+
+    torch.testing.assert_close(ours.disparity, trained.disparity, atol=1e-3, rtol=0)
+
+
+def test_adapting_lowers_the_error_on_views_unlike_the_training_scenes(card_over_ground):
+    scene, adapting = card_over_ground(), AdaptingNetwork()
+    views = [scene.left.pixels, np.ascontiguousarray(scene.right.pixels[..., ::-1])]
+    before, after = (abs(adapting.match(views, 8, 30, steps)[0] - scene.truth) for steps in (0, 20))
+
+    assert np.median(after) < 0.9 * np.median(before)
+
+
+@pytest.mark.parametrize(("shift", "swapped"), [(-60, False), (0, True), (50, False)])
+def test_a_pair_of_any_range_and_order_is_measured(card_over_ground, shift, swapped):
+    scene = card_over_ground(shift)
+    result = measure_pair(Pair(*(scene.left, scene.right)[:: -1 if swapped else 1]), QUICK)
+
+    assert_near(result.disparity, scene.truth)
+    assert (result.disparity.dtype, result.swapped) == (np.float32, swapped)
+    assert result.measured[110, 150]
+    assert not result.measured[110, 97]  # behind the card, for the right camera
+
+
+def test_a_range_beyond_the_search_is_matched_smaller(card_over_ground):
+    scene = card_over_ground()
+    disparity, _ = AdaptingNetwork().match(views_of(scene), -70, 110)
+
+    assert np.median(abs(disparity - scene.truth)) < 0.3
+
+
+def test_a_face_is_measured_in_millimetres(face_pair):
+    options = StereoOptions("madnet", baseline_mm=60, focal_px=1000, adapt_steps=2)
+    result = measure_pair(Pair(face_pair.left, face_pair.right), options)
+
+    assert (result.face, result.scale.unit) == (True, "mm")
+    assert np.nanmedian(abs(result.depth - face_pair.truth)) < 1.5
+
+
+def test_a_video_is_followed_until_a_cut(card_over_ground, write_clip, tmp_path, monkeypatch):
+    searches, find_matches = [], measure.find_matches
+    monkeypatch.setattr(measure, "find_matches", lambda *views: searches.append(1) or find_matches(*views))
+    monkeypatch.setattr(learned, "MAX_FOLLOWED_FRAMES", 2)
+    scenes = [card_over_ground(shift) for shift in range(5)]
+    frames = [np.hstack(views_of(scene)) for scene in scenes]
+    frames.insert(4, np.hstack([scenes[0].left.pixels, card_over_ground(seed=7).right.pixels]))
+    outcomes = [each for _, each in measure_frames(open_videos([write_clip(tmp_path / "a.avi", frames)]), QUICK)]
+
+    assert isinstance(outcomes.pop(4), InputError)
+    for outcome, scene in zip(outcomes, scenes, strict=True):
+        assert_near(outcome.disparity, scene.truth)
+    assert len(searches) == 4  # not on the second and third frames
+
+
+def test_one_view_given_twice_is_refused(card_over_ground):
+    left = Photo(card_over_ground().left.pixels)
+    with pytest.raises(InputError, match="same place"):
+        measure_pair(Pair(left, left), QUICK)
+
+
+def test_options_that_cannot_apply_are_refused(tmp_path):
+    for options, cause in (({"adapt_steps": 3}, "not sgbm"), ({"method": "madnet", "adapt_steps": -1}, "0 to 1000")):
+        with pytest.raises(InputError, match=cause):
+            StereoOptions(**options)
+    with pytest.raises(InputError, match="where madnet is needed"):
+        AdaptingNetwork(ASSETS / "compact")
