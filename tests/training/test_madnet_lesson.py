@@ -24,14 +24,14 @@ def rows():
 
 
 def mismatch(pairs, wrong_px=0.0, where=None):
-    """The mean difference between the left views and the right ones as OpenCV warps them."""
+    """The left views less the right ones as OpenCV warps them: the median, as outlines mix two surfaces."""
     gaps = []
     for left, right, disparity in zip(
         *pairs.views.permute(0, 1, 3, 4, 2).numpy(), pairs.disparity.numpy(), strict=True
     ):
         rows, columns = np.indices(left.shape[:2], np.float32)
         gaps.append(abs(cv2.remap(right, columns - disparity[0] - wrong_px, rows, cv2.INTER_CUBIC) - left).mean(2))
-    return np.stack(gaps)[(pairs.seen if where is None else where)[:, 0].numpy()].mean()
+    return np.median(np.stack(gaps)[(pairs.seen if where is None else where)[:, 0].numpy()])
 
 
 @pytest.mark.parametrize("kind", ["layers", "faces"])
