@@ -22,7 +22,7 @@ class Comparison {
       try {
         const reply = await biofacenet.request(`${address}/methods/${figure.dataset.method}`);
         const [own, mean] = JSON.parse(reply.headers.get("X-Errors-Mm")).map(millimetres);
-        [scene, caption] = [await readGlb(await reply.arrayBuffer()), `${own} mm; mean face ${mean}`];
+        [scene, caption] = [await readGlb(await reply.arrayBuffer()), `Landmarks ${own} mm; mean face ${mean}`];
         if (run === this.run) this.viewerOf(figure).show(scene);
       } catch (error) {
         caption = error.message;

@@ -27,7 +27,7 @@ from model.video import VIDEO_SUFFIXES, Video
 
 KINDS = (("One person", "head"), ("A stereo pair", "stereo"))
 STEREO_TITLES = {"sgbm": "SGBM", "madnet": "MADNet"}
-METHODS_NOTE = "Fit is the most accurate. The others are networks, and take one photo."
+METHODS_NOTE = "Fit takes photos, a video and pins. The others are networks, and take one photo."
 HEAD_FRAME = (0, -0.025, -0.05, 0.185)  # the centre and the radius of what the viewer shows, in metres
 FRAMES_PER_REPORT = 10
 

@@ -21,13 +21,14 @@ def photo_warnings(views: Sequence[View], refined: Refined, seen: dict[int, np.n
     found = [view for view in seen if not views[view].profile]
     misfits = {view: landmark_misfit(refined.fits[view], seen[view], detector_errors()) for view in found}
     sought, matched = set().union(*refined.pairs), set().union(*(each.views for each in refined.matches))
-    odd = sought.intersection(found) - matched if matched else set()
+    sharp = {view for view in found if refined.fits[view].mm_per_px < SHARP_MM}
+    odd = (sought & sharp) - matched if matched else set()
     for view, misfit in misfits.items():
         others = [each for other, each in misfits.items() if other != view]
         if others and misfit > FAR_WORSE * np.median(others):
             odd.add(view)
     warnings = [f"{views[view].name} fits far worse than the other photos. {CAUSES}" for view in sorted(odd)]
-    if sought and not matched and not odd and all(refined.fits[view].mm_per_px < SHARP_MM for view in sought):
+    if sought and not matched and not odd and sought <= sharp:
         names = ", ".join(views[view].name for view in sorted(sought))
         warnings.append(f"The skin could not be matched between {names}, so the shape is less sure. {CAUSES_OF_ALL}")
     return tuple(warnings)
