@@ -14,7 +14,7 @@ from training.data.packs import Batch
 from training.losses import masked_mean
 from training.pixels import weighted_choice
 
-SALIENCE = (1.0, 1.0, 1.0, 3.0)  # of melanin, blood, shadow and highlight; the last is the hardest to learn
+SALIENCE = (1.2, 1.4, 1.0, 1.4)  # of melanin, blood, shadow and highlight; shadows are the easiest to learn
 WARMTH = (0.45, -0.06, -0.7)  # a direction in log colour that leaves luminance alone
 
 
@@ -125,6 +125,15 @@ def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor) -> B
     light = light * change.gain
     crop = crop * change.gain * change.log_shadow.exp() + change.highlight * light / luminance(light)
     return {"crop": crop.clamp(0, 1), "scene": (batch["scene"] * change.gain).clamp(0, 1)}
+
+
+def with_lookalikes(mask: Tensor, crop: Tensor) -> Tensor:
+    """The mask and whatever has the skin's hue. Skin that a recolouring missed would give the old tone away."""
+    logs = (crop + 0.005).log()
+    hue = logs - logs.mean(1, keepdim=True)
+    skin = masked_mean(hue, mask)[..., None, None]
+    distance = (hue - skin).norm(dim=1, keepdim=True) / skin.norm(dim=1, keepdim=True).clamp(min=0.2)
+    return mask.maximum((4 * (uniform(len(crop), 0.5, 0.9, crop) - distance)).clamp(0, 1))
 
 
 def has_plain_backdrop(scene: Tensor) -> Tensor:

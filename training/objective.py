@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from model.encoder.estimate import Estimate
 from model.physics.colour import luminance
-from model.physics.constants import LUMINANCE, constants
+from model.physics.constants import LUMINANCE
 from model.physics.decoder import standard_table
 from model.physics.levels import from_levels
 from model.solve import FLOOR
+from training.anchors import testimony, unusual_blood
 from training.changes import (
     Change,
     apply_change,
@@ -23,6 +23,7 @@ from training.changes import (
     sometimes,
     uniform,
     with_hair_dyed,
+    with_lookalikes,
     with_occluders,
 )
 from training.data.packs import Batch
@@ -46,11 +47,11 @@ WEIGHTS = {
     "fit": 1.5,
     "real_mask": 1.2,
     "real_fit": 2.0,
-    "consistency": 3.0,
-    "same_tone": 4.0,
+    "consistency": 3.5,
+    "same_tone": 5.0,
     "usual_blood": 1.5,
     "witness": 0.1,
-    "testimony": 15.0,
+    "testimony": 10.0,
     "views": 2.5,
     "feedback_mask": 1.5,
     "feedback_tone": 1.0,
@@ -62,9 +63,8 @@ WEIGHTS = {
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.25
-LONE_BLOOD_WEIGHT = 0.05
+STUDIO_WEIGHT = 2.0  # more, where a plain backdrop shows how much light there is
 COVERED_WEIGHT = 5.0  # things on a face are small, and taking one for skin spoils the figures
-RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
 RESTYLED_COPIES, RESTYLED_RENDERS = 0.4, 0.35
 
 
@@ -105,7 +105,9 @@ def _rows(estimate: Estimate, start: int, stop: int | None) -> Estimate:
 def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
     rough = glance(plain["crop"], plain["scene"])
     state = functional.interpolate(rough.state, plain["crop"].shape[2:], mode="bilinear")
-    melanin, _ = from_levels(*masked_mean(state[:, :2], plain["mask"])[..., None, None].split(1, 1))
+    typical = masked_mean(state, plain["mask"])[..., None, None]
+    state = torch.lerp(typical, state, plain["mask"])  # off the skin, the estimate means nothing
+    melanin, _ = from_levels(typical[:, :1], typical[:, 1:2])
     chosen = sometimes(len(state), RESTYLED_COPIES, state)
     change = draw_change(plain["crop"], plain["mask"], melanin).only_where(
         1 - chosen * sometimes(len(state), 0.5, state)
@@ -115,7 +117,8 @@ def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
     share = uniform(len(state), 0, 1, state) * (0.25 + 0.7 * has_plain_backdrop(plain["scene"]))
     dulling = share * uniform(len(state), 0.2, 1.2, state) * change.log_melanin.mean((2, 3), keepdim=True)
     change = replace(change, gloss=change.gloss * (-dulling).exp())
-    pigmented = (plain["mask"] + share * rough.cue_logit[:, :1].sigmoid()).clamp(max=1)
+    sclera, teeth = rough.cue_logit.sigmoid().split(1, 1)
+    pigmented = torch.lerp(with_lookalikes(plain["mask"], plain["crop"]) * (1 - teeth), share, sclera)
     changed = apply_change(plain | {"mask": pigmented}, change, state, rough.cast) | {"mask": plain["mask"]}
     changed["crop"] = with_hair_dyed(changed["crop"], pigmented)
     return change, restyled(changed, chosen) | {"restyled": chosen.flatten()}
@@ -143,30 +146,6 @@ def _misfit(state: Tensor, estimate: Estimate, observed: Tensor) -> Tensor:
 def _surprise(error: Tensor, log_deviation: Tensor) -> Tensor:
     """A Gaussian's negative log likelihood, less a constant."""
     return (log_deviation + (error / log_deviation.exp()).square() / 2).mean()
-
-
-def testimony(level: Tensor, witness: Tensor) -> Tensor:
-    """The mean squared gap between photos' (B,) melanin levels and what the witness's evidence says.
-
-    The trunk reads real skin's texture and gloss as darker than a render's, and being asked to ignore so much draws
-    all real faces toward one tone. The witness is noisy but has neither bias, once its own pull toward the middle of
-    the renders' tones is undone.
-    """
-    (said, log_doubt), (middle, deviation) = witness.detach().unbind(1), RENDERED_LEVELS
-    precision = (-2 * log_doubt).exp().clamp(min=1.3 / deviation**2)
-    evidence = precision - 1 / deviation**2
-    unbiased = middle + (said - middle) * precision / evidence
-    return (evidence * (level - unbiased).square()).sum() / evidence.sum()
-
-
-def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor) -> Tensor:
-    """How far photos' (B,) haemoglobin lies from that of measured skin of their tone, mainly on the whole.
-
-    More blood under a greener light looks much the same, and nothing else in a real photo would stop that drift.
-    """
-    slope, intercept = np.polyfit(*np.log(constants()["tone_curve"][1:]), 1)
-    excess = log_haemoglobin - intercept - slope * log_melanin.detach()
-    return excess.mean().square() + LONE_BLOOD_WEIGHT * excess.square().mean()
 
 
 def _mask_loss(estimate: Estimate, batch: Batch) -> Tensor:
@@ -239,7 +218,8 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     level = error.mean(2, keepdim=True)
     everything = (units * (level.abs() + (error - level).abs())).sum(1).mean(1) + 0.5 * cast_error
     # A restyled copy has lost detail and colour, and can only be asked for the right tone on the whole.
-    return {"consistency": (everything * (1 - changed["restyled"])).mean(), "same_tone": level[:, 0, 0].abs().mean()}
+    tone_error = level[:, 0, 0].abs() * (1 + STUDIO_WEIGHT * has_plain_backdrop(plain["scene"]).flatten())
+    return {"consistency": (everything * (1 - changed["restyled"])).mean(), "same_tone": tone_error.mean()}
 
 
 def feedback_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:

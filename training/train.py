@@ -73,7 +73,7 @@ def train(run: Run) -> None:
     cuda = torch.cuda.is_available()
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if cuda else torch.device("cpu")
     torch.manual_seed(run.seed)
-    lesson = lesson_for(run.config)(run, first_network(run).train())
+    lesson = lesson_for(run)(run, first_network(run).train())
     packs = lesson.packs()
     if launched := distributed.is_torchelastic_launched():
         distributed.init_process_group("nccl" if cuda else "gloo", device_id=device if cuda else None)

@@ -7,8 +7,9 @@ import torch
 from model.config import PRESETS
 from model.encoder.estimate import Estimate
 from model.encoder.loading import build_encoder
-from model.physics.constants import CAMERA_COMPONENTS, D65_K, DAYLIGHT
+from model.physics.constants import CAMERA_COMPONENTS, D65_K, DAYLIGHT, constants
 from model.physics.decoder import standard_table
+from training import anchors
 from training.changes import apply_change, draw_change
 from training.data.real import shading_target
 from training.losses import paper_losses, reconstruct
@@ -88,3 +89,17 @@ def test_outputs_are_bounded_whatever_the_photo(preset):
     )
     assert ((estimate.temperature_k >= 4000) & (estimate.temperature_k <= 25000)).all()
     np.testing.assert_allclose(estimate.light_weights.sum(1).detach(), 1, rtol=1e-5)
+
+
+def test_testimony_undoes_the_witnesss_pull_toward_the_middle():
+    middle, deviation = anchors.RENDERED_LEVELS
+    # A posterior with half the prior's variance lies half-way between the prior's mean and the evidence.
+    witness = torch.tensor([[middle + 0.1, np.log(deviation / 2**0.5)]])
+    assert anchors.testimony(torch.tensor([middle + 0.2]), witness) == pytest.approx(0, abs=1e-9)
+    assert anchors.testimony(torch.tensor([middle + 0.1]), witness) == pytest.approx(0.01)
+
+
+def test_blood_is_held_near_that_of_measured_skin():
+    log_melanin, log_haemoglobin = torch.tensor(np.log(constants()["tone_curve"][1:]))
+    assert anchors.unusual_blood(log_melanin, log_haemoglobin) == pytest.approx(0, abs=1e-6)
+    assert anchors.unusual_blood(log_melanin, log_haemoglobin + 1) > 1

@@ -169,3 +169,8 @@ def test_a_checkpoint_of_the_first_release_resumes(run, without_export):
 def test_a_model_of_another_kind_is_refused_as_a_start(run):
     with pytest.raises(InputError, match="too little in common"):
         first_network(replace(run, start_from=DEFAULT_MODEL))
+
+
+def test_data_that_a_preset_would_ignore_is_refused(run, tmp_path):
+    with pytest.raises(InputError, match="--scans, which is for pifuhd"):
+        train(replace(run, scans=tmp_path))

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from model.config import ModelConfig
 from model.errors import InputError
 from training.lessons.lesson import Lesson
+from training.run import Run
 
 LESSONS = {
     "paper": "training.lessons.maps:PaperLesson",
@@ -14,10 +15,24 @@ LESSONS = {
     "pifuhd": "training.lessons.pifuhd:PifuhdLesson",
     "madnet": "training.lessons.madnet:MadnetLesson",
 }
+RENDERING = ("trunk", "3ddfa", "prnet", "pifuhd", "madnet")
+TAKEN_BY = {
+    "heads": RENDERING,
+    "head_model": RENDERING,
+    "renders": ("trunk",),
+    "feedback": ("trunk",),
+    "scans": ("pifuhd",),
+    "loss": ("3ddfa",),
+}
 
 
-def lesson_for(config: ModelConfig) -> type[Lesson]:
-    return resolve_name(LESSONS[config.encoder])
+def lesson_for(run: Run) -> type[Lesson]:
+    """Data or a choice that the lesson would ignore is refused."""
+    for option, kinds in TAKEN_BY.items():
+        if getattr(run, option) and run.config.encoder not in kinds:
+            presets = ", ".join(kinds).replace("trunk", "production")
+            raise InputError(f"this preset has no use for --{option.replace('_', '-')}, which is for {presets}")
+    return resolve_name(LESSONS[run.config.encoder])
 
 
 def preset(name: str) -> ModelConfig:

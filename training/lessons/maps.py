@@ -77,10 +77,6 @@ class PaperLesson(MapsLesson):
     presets: ClassVar = {name: PRESETS[name] for name in ("compact", "paper")}
 
     def packs(self) -> dict[str, Pack]:
-        if self.run.heads or self.run.renders or self.run.feedback:
-            raise InputError(
-                "the paper's recipe learns from photos alone; renders and feedback are for --preset production"
-            )
         return {"real": self.real_pack()}
 
     def draw(self, packs: dict[str, Pack], rng: np.random.Generator) -> dict[str, np.ndarray]:

@@ -1,0 +1,33 @@
+"""What holds the pigments of real photos in place, though none has a label."""
+
+import numpy as np
+from torch import Tensor
+
+from model.physics.constants import constants
+
+RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
+LONE_BLOOD_WEIGHT = 0.05
+
+
+def testimony(level: Tensor, witness: Tensor) -> Tensor:
+    """The mean squared gap between photos' (B,) melanin levels and what the witness's evidence says.
+
+    The trunk reads real skin's texture and gloss as darker than a render's, and being asked to ignore so much draws
+    all real faces toward one tone. The witness is noisy but has neither bias, once its own pull toward the middle of
+    the renders' tones is undone.
+    """
+    (said, log_doubt), (middle, deviation) = witness.detach().unbind(1), RENDERED_LEVELS
+    precision = (-2 * log_doubt).exp().clamp(min=1.3 / deviation**2)
+    evidence = precision - 1 / deviation**2
+    unbiased = middle + (said - middle) * precision / evidence
+    return (evidence * (level - unbiased).square()).sum() / evidence.sum()
+
+
+def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor) -> Tensor:
+    """How far photos' (B,) haemoglobin lies from that of measured skin of their tone, mainly on the whole.
+
+    More blood under a greener light looks much the same, and nothing else in a real photo would stop that drift.
+    """
+    slope, intercept = np.polyfit(*np.log(constants()["tone_curve"][1:]), 1)
+    excess = log_haemoglobin - intercept - slope * log_melanin.detach()
+    return excess.mean().square() + LONE_BLOOD_WEIGHT * excess.square().mean()
