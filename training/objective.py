@@ -63,6 +63,7 @@ WEIGHTS = {
 }
 CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.25
+LOG_MELANIN_PER_LEVEL = 2.2  # in the middle of the range
 STUDIO_WEIGHT = 2.0  # more, where a plain backdrop shows how much light there is
 COVERED_WEIGHT = 5.0  # things on a face are small, and taking one for skin spoils the figures
 RESTYLED_COPIES, RESTYLED_RENDERS = 0.4, 0.35
@@ -138,6 +139,11 @@ def _units(observed: Tensor) -> Tensor:
     return observed.new_tensor(MAP_WEIGHTS)[:, None] / functional.pad(brightness[:, None], (3, 0), value=1)[..., None]
 
 
+def _tone(state: Tensor) -> Tensor:
+    """(B,) from the melanin level. Gaps in log melanin shrink as skin darkens, and would reward dark readings."""
+    return LOG_MELANIN_PER_LEVEL * state[:, 0].mean(1)
+
+
 def _misfit(state: Tensor, estimate: Estimate, observed: Tensor) -> Tensor:
     rendered = reconstruct(state, estimate.table().detach(), estimate.cast).clamp(max=1)
     return ((rendered + FLOOR) / (observed + FLOOR)).log().abs().mean()
@@ -189,7 +195,7 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     pixels = Pixels.draw(batch["shading_weight"])
     observed = pixels.read(batch["crop"])
     state = solve(estimate, pixels, observed, observed)
-    pigments = as_logs(state)[:, :2].mean(2) * state.new_tensor(MAP_WEIGHTS[:2])
+    pigments = torch.stack([_tone(state), MAP_WEIGHTS[1] * as_logs(state)[:, 1].mean(1)], 1)
     return {
         "real_mask": _mask_loss(estimate, batch),
         "real_fit": _misfit(state, estimate, observed),
@@ -218,7 +224,8 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     level = error.mean(2, keepdim=True)
     everything = (units * (level.abs() + (error - level).abs())).sum(1).mean(1) + 0.5 * cast_error
     # A restyled copy has lost detail and colour, and can only be asked for the right tone on the whole.
-    tone_error = level[:, 0, 0].abs() * (1 + STUDIO_WEIGHT * has_plain_backdrop(plain["scene"]).flatten())
+    tone_error = _tone(as_state(second)) - _tone(as_state(expected))
+    tone_error = tone_error.abs() * (1 + STUDIO_WEIGHT * has_plain_backdrop(plain["scene"]).flatten())
     return {"consistency": (everything * (1 - changed["restyled"])).mean(), "same_tone": tone_error.mean()}
 
 
