@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from model.config import ModelConfig
@@ -152,7 +152,8 @@ class PifuhdLesson(Lesson):
             "fine": 3 * balanced_cross_entropy(logits["fine_logits"], crops.inside, _framed(volume)),
         }
 
-    def review(self, network: Pifuhd, folder: Path) -> dict[str, float]:
+    def review(self, network: nn.Module, folder: Path) -> dict[str, float]:
+        assert isinstance(network, Pifuhd)
         pack, device = heads_pack(self.run, held_out=True), next(network.parameters()).device
         figures = []
         for start in range(0, min(len(pack), REVIEW_HEADS), REVIEW_BATCH):

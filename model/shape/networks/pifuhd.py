@@ -55,7 +55,7 @@ class Readout(nn.Conv2d):
         super().__init__(inputs, outputs, 1)
         with torch.no_grad():
             for values in self.parameters():
-                values *= 0.1
+                values.mul_(0.1)
 
     def forward(self, features: Tensor) -> Tensor:
         with _own_precision(features):
