@@ -58,7 +58,7 @@ def synth(
 
     head, warn = load_head_model(head_model), partial(tqdm.write, file=sys.stderr)
     paths = training_photos(photos) if photos else []
-    settings = {"kind": kind, "size": size, "seed": seed, "head-model": zlib.crc32(head.identity.tobytes())}
+    settings = {"kind": kind, "size": size, "seed": seed, "head-model": head.identity_crc}
     settings["photos"] = zlib.crc32(repr([path.stat().st_size for path in paths if path.exists()]).encode())
 
     @cache

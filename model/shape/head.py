@@ -86,6 +86,11 @@ class HeadModel:
         return self.pigment_mean + _blend(self.pigment_modes, coefficients)
 
     @property
+    def identity_crc(self) -> int:
+        """Tells which head model a cache or a folder of samples was made with."""
+        return zlib.crc32(self.identity.tobytes())
+
+    @property
     def triangle_parts(self) -> np.ndarray:
         """(F,) Part. A triangle that joins skin to a lining counts as lining."""
         return self.parts[self.triangles].max(axis=1)

@@ -11,7 +11,7 @@ from model.physics.tone import ITA_RANGE
 from model.shape.head import HeadModel
 from model.shape.reconstruct.prior import measured_people
 from training.data.packs import Pack
-from training.data.renders import rendered_pack
+from training.data.rendered_packs import rendered_pack
 from training.data.volume_rows import volume_fields
 from training.run import Run
 from training.synth.anatomy import Anatomy

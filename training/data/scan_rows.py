@@ -24,7 +24,7 @@ def scans_pack(scans: Path, run: Run) -> Pack:
         recipe = Recipe(PICTURE_PX, seed, head_model=head, scan=scanned_figure(path, head))
         return [row for view in range(VIEWS_PER_SCAN) for row in head_rows(recipe, view)]
 
-    name = f"scans-{fingerprint(run.seed, VIEWS_PER_SCAN, zlib.crc32(head.identity.tobytes()))}"
+    name = f"scans-{fingerprint(run.seed, VIEWS_PER_SCAN, head.identity_crc)}"
     pack = cached_pack(run.cache, name, scans_in(scans) if scans.is_dir() else [scans], views)
     if not len(pack):
         raise InputError(f"none of the scans in {scans} could be used")

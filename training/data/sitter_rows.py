@@ -1,7 +1,6 @@
 """Real photos for the shape networks, model-labelled by the fit. Their rows are laid out like the rendered heads'."""
 
 import sys
-import zlib
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
@@ -16,6 +15,7 @@ from model.face.window import Window
 from model.photo import load_photo
 from model.shape.fit import HeadFit, fit_landmarks
 from model.shape.head import HeadModel, load_head_model
+from model.shape.methods.passes import DISTANCES_MM
 from model.shape.methods.windows import Placement
 from model.shape.networks.chart import PIVOT
 from model.shape.reconstruct.marks import circumstances, detector_errors, view_angles_deg
@@ -44,7 +44,7 @@ def sitters_pack(run: Run) -> Pack:
     for photo in (photo for folder in run.photos for photo in photos_in(folder)):
         if not is_test(photo.person) and photo.path.exists():
             people[photo.person].append(photo.path)
-    modes, files = zlib.crc32(load_head_model(run.head_model).identity.tobytes()), {}
+    modes, files = load_head_model(run.head_model).identity_crc, {}
     for paths in sorted(people.values(), key=len, reverse=True):
         key = fingerprint(modes, [(path.name, path.stat().st_size) for path in paths])
         files[run.cache / "sitters" / f"{key}.safetensors"] = paths
@@ -105,14 +105,13 @@ def _matched_identity(posed: dict[View, HeadFit], head: HeadModel) -> np.ndarray
 def _row(view: View, fit: HeadFit) -> Row:
     placed = Placement.of(fit)
     picture = Window(placed.pixel, PICTURE_MM * placed.px_per_mm).view(view.photo, PICTURE_PX)
-    distance_mm = float(np.clip(placed.distance_mm, 300, 5000))
+    distance_mm = float(np.clip(placed.distance_mm, *DISTANCES_MM))
+    translation = (0, 0, -distance_mm) - placed.rotation @ PIVOT
     return {
         "photo": np.rint(255 * picture).astype(np.uint8),
         "identity": fit.identity.astype(np.float32),
         "expression": fit.expression.astype(np.float32),
-        "head_to_camera": np.column_stack([placed.rotation, (0, 0, -distance_mm) - placed.rotation @ PIVOT]).astype(
-            np.float32
-        ),
+        "head_to_camera": np.column_stack([placed.rotation, translation]).astype(np.float32),
         "focal_px": np.array(distance_mm * PICTURE_PX / PICTURE_MM, np.float32),
         "centre_px": np.full(2, PICTURE_PX / 2, np.float32),
     }

@@ -14,7 +14,7 @@ from model.config import ModelConfig
 from model.errors import InputError
 from model.shape.stereo.madnet import Estimate, middles, standardised, surprise
 from training.data.packs import Batch, Pack, cached_pack
-from training.data.renders import rendered_pack
+from training.data.rendered_packs import rendered_pack
 from training.data.stereo_rows import TILE_PX, drawn_rows, face_rows, photo_rows
 from training.lessons.lesson import Lesson
 from training.lessons.stereo_scenes import Pairs, face_scenes, layered_scenes, photographed, textures

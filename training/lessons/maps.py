@@ -16,8 +16,8 @@ from training.data.example import views
 from training.data.feedback import feedback_files
 from training.data.packs import Batch, Pack, cached_files
 from training.data.real import photo_rows
-from training.data.rendered import file_rows, head_rows
-from training.data.renders import rendered_pack
+from training.data.rendered_packs import rendered_pack
+from training.data.sample_rows import file_rows, rendered_rows
 from training.lessons.lesson import Lesson
 from training.losses import PAPER_WEIGHTS, paper_losses
 from training.objective import paper_objective, production_objective
@@ -96,7 +96,7 @@ class ProductionLesson(MapsLesson):
         real = self.real_pack()
         samples = [path for folder in run.renders for path in sample_paths(folder)]
         given = cached_files(run.cache, self.named("samples"), samples, partial(file_rows, size))
-        made = rendered_pack(run, self.named("maps"), partial(head_rows, size), round(RENDER_PER_CROP * size[1]))
+        made = rendered_pack(run, self.named("maps"), partial(rendered_rows, size), round(RENDER_PER_CROP * size[1]))
         packs = {"real": real, "rendered": Pack([*given.values(), *made.files])}
         if not packs["rendered"]:
             raise InputError("the folders of renders hold no usable sample from `synth`")

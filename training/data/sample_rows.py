@@ -31,5 +31,5 @@ def file_rows(size: Size, path: Path) -> list[Row]:
     return sample_rows(size, load_sample(path))
 
 
-def head_rows(size: Size, recipe: Recipe, head: int) -> list[Row]:
+def rendered_rows(size: Size, recipe: Recipe, head: int) -> list[Row]:
     return [row for sample in samples_of_head(recipe, head) for row in sample_rows(size, sample)]

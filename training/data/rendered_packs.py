@@ -1,6 +1,5 @@
 """Packs that the generator renders straight into the cache. A run that stopped carries on."""
 
-import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -29,7 +28,7 @@ def rendered_pack(
         return Pack([])
     head_model = load_head_model(run.head_model)
     photos = [path for folder in run.photos for path in training_photos(folder) if path.exists()]
-    key = fingerprint(size, seed, zlib.crc32(head_model.identity.tobytes()), [path.stat().st_size for path in photos])
+    key = fingerprint(size, seed, head_model.identity_crc, [path.stat().st_size for path in photos])
     folder = run.cache / f"{name}-{key}"
     spans = [range(start, min(start + HEADS_PER_FILE, heads)) for start in range(0, heads, HEADS_PER_FILE)]
     if missing := [span for span in spans if not _file(folder, span).exists()]:
