@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from model.shape.picture_space import BLANK, FRAME_MM, FRAME_RISE_MM
 from training.data.volume_rows import STEPS_PER_UNIT
-from training.lessons.spoil import chance, replace_backdrops, spoil
+from training.dice import Dice
+from training.lessons.spoil import replace_backdrops, spoil
 
 FIELDS = ("photos", "cover", "focal_px", "centre_px", "distance_mm", "face", "front", "back", "volume")
 SHIFT_MM, LOG_ZOOM, TURN_RAD = 12.0, 0.08, math.radians(10)  # at most, either way
@@ -78,7 +79,8 @@ def crop_rows(rows: dict[str, Tensor], size: int, augment: bool) -> Crops:
     shown = rendered
     if augment:
         pictures = spoil(replace_backdrops(pictures, layers[:, 3:]))
-        shown = torch.maximum(rendered, chance(pictures, STRETCHED_SHARE)) * _kept_by_edges(steps, count)
+        stretched = Dice.for_each(pictures).sometimes(STRETCHED_SHARE)
+        shown = torch.maximum(rendered, stretched) * _kept_by_edges(steps, count)
     volume = rows["volume"][:, ::stride].float() / STEPS_PER_UNIT
     return Crops(
         pictures=BLANK + shown * (pictures - BLANK),

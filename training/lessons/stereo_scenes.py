@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from model.shape.stereo.madnet import box_mean, in_view, matched_columns, sample_rows
+from training.dice import Dice
 
 LAYERS = 8
 SPAN_PX = (10.0, 110.0)  # from the farthest layer to the nearest
@@ -31,33 +32,6 @@ class Pairs:
     def __add__(self, other: "Pairs") -> "Pairs":
         views = torch.cat([self.views, other.views], 1)
         return Pairs(views, torch.cat([self.disparity, other.disparity]), torch.cat([self.seen, other.seen]))
-
-
-class Dice:
-    """Random numbers of shape (*leading, channels, 1, 1)."""
-
-    def __init__(self, device: torch.device, *leading: int) -> None:
-        self.device, self.leading = device, leading
-
-    def uniform(self, low: float, high: float, channels: int = 1) -> Tensor:
-        return torch.empty(*self.leading, channels, 1, 1, device=self.device).uniform_(low, high)
-
-    def log_uniform(self, low: float, high: float) -> Tensor:
-        return self.uniform(math.log(low), math.log(high)).exp()
-
-    def normal(self, deviation: float, channels: int = 1) -> Tensor:
-        return torch.empty(*self.leading, channels, 1, 1, device=self.device).normal_(0, deviation)
-
-    def chance(self, share: float) -> Tensor:
-        return self.uniform(0, 1) < share
-
-    def field(self, cell_px: float, size: tuple[int, int], channels: int = 1) -> Tensor:
-        """Smooth noise of deviation near 1, (*leading, channels, H, W)."""
-        knots = [math.ceil(side / cell_px) + 1 for side in size]
-        coarse = torch.randn(math.prod(self.leading), channels, *knots, device=self.device)
-        if cell_px > 8:  # bicubic enlargement is slow, so it goes only part of the way
-            coarse = functional.interpolate(coarse, [max(2, side // 4) for side in size], mode="bicubic")
-        return functional.interpolate(coarse, size, mode="bilinear").unflatten(0, self.leading)
 
 
 def _pixels(size: tuple[int, int], device: torch.device) -> tuple[Tensor, Tensor]:
