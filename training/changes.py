@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from model.physics.colour import luminance
 from model.physics.decoder import albedo, standard_table
 from model.physics.levels import from_levels
 from training.data.packs import Batch
+from training.dice import Dice
 from training.losses import masked_mean
 from training.pixels import weighted_choice
 
@@ -43,62 +43,47 @@ class Change:
         return (gaps * shares).sum(1, keepdim=True)
 
 
-def uniform(count: int, low: float, high: float, like: Tensor) -> Tensor:
-    return low + (high - low) * torch.rand(count, 1, 1, 1, device=like.device)
-
-
-def sometimes(count: int, chance: float, like: Tensor) -> Tensor:
-    return (uniform(count, 0, 1, like) < chance).float()
-
-
-def smooth_noise(like: Tensor, cells: int, channels: int = 1) -> Tensor:
-    coarse = torch.randn(len(like), channels, cells, cells, device=like.device)
-    return functional.interpolate(coarse, like.shape[2:], mode="bilinear")
-
-
 def patch(mask: Tensor, smallest: float, largest: float, least_stretch: float = 1) -> Tensor:
     """(B, 1, H, W) from 0 to 1: a ragged ellipse on the skin, with any edge. Radii are shares of the width."""
-    count, _, height, width = mask.shape
+    dice, (height, width) = Dice.for_each(mask), mask.shape[2:]
     centre = weighted_choice(mask, 1)[..., None, None]
     y = (torch.arange(height, device=mask.device)[:, None] - centre // width) / width
     x = (torch.arange(width, device=mask.device) - centre % width) / width
-    angle, stretch = uniform(count, 0, math.pi, mask), least_stretch * (uniform(count, 0, 1, mask) ** 2).exp()
-    radius = uniform(count, math.log(smallest), math.log(largest), mask).exp()
+    angle, stretch = dice.uniform(0, math.pi), least_stretch * (dice.uniform(0, 1) ** 2).exp()
+    radius = dice.log_uniform(smallest, largest)
     distance = torch.hypot((x * angle.cos() + y * angle.sin()) / stretch, (y * angle.cos() - x * angle.sin()) * stretch)
-    distance = distance * (uniform(count, 0, 0.25, mask) * smooth_noise(mask, 9)).exp()
-    edge = least_stretch**0.5 / width + radius * uniform(count, 0, 1.2, mask) ** 2
+    distance = distance * (dice.uniform(0, 0.25) * dice.clouds(9, mask)).exp()
+    edge = least_stretch**0.5 / width + radius * dice.uniform(0, 1.2) ** 2
     return ((radius - distance) / edge + 0.5).clamp(0, 1)
 
 
 def shadow_shape(mask: Tensor) -> Tensor:
     """(B, 1, H, W) from 0 to 1: a bent edge across the picture, a band, or dappled shade; hard or soft."""
-    count, _, height, width = mask.shape
+    dice, (height, width) = Dice.for_each(mask), mask.shape[2:]
     y = torch.linspace(-0.5, 0.5, height, device=mask.device)[:, None]
     x = torch.linspace(-0.5, 0.5, width, device=mask.device)
-    angle = uniform(count, 0, 2 * math.pi, mask)
-    field = x * angle.cos() + y * angle.sin() + uniform(count, -0.25, 0.25, mask)
-    field = field + uniform(count, 0, 0.5, mask) ** 2 * smooth_noise(mask, 5)
-    field = torch.where(sometimes(count, 0.25, mask) > 0, uniform(count, 0.04, 0.2, mask) - field.abs(), field)
-    return (field / uniform(count, math.log(0.01), math.log(0.4), mask).exp() + 0.5).clamp(0, 1)
+    angle = dice.uniform(0, 2 * math.pi)
+    field = x * angle.cos() + y * angle.sin() + dice.uniform(-0.25, 0.25)
+    field = field + dice.uniform(0, 0.5) ** 2 * dice.clouds(5, mask)
+    field = torch.where(dice.chance(0.25), dice.uniform(0.04, 0.2) - field.abs(), field)
+    return (field / dice.log_uniform(0.01, 0.4) + 0.5).clamp(0, 1)
 
 
 def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
     """Several changes at once, for crops whose skin has about this (B, 1, 1, 1) melanin."""
-    count = len(crop)
+    dice = Dice.for_each(crop)
 
     def strength(chance: float, low: float, high: float) -> Tensor:
-        return sometimes(count, chance, crop) * uniform(count, low, high, crop)
+        return dice.sometimes(chance) * dice.uniform(low, high)
 
     # Recolouring aims anywhere in the range of human skin, so that features say nothing of tone.
-    toward = uniform(count, 0.22, 0.68, crop) ** 2 / melanin
-    log_melanin = sometimes(count, 0.65, crop) * toward.log().clamp(-0.8, 1.1) * uniform(count, 0.4, 1, crop)
+    toward = dice.uniform(0.22, 0.68) ** 2 / melanin
+    log_melanin = dice.sometimes(0.65) * toward.log().clamp(-0.8, 1.1) * dice.uniform(0.4, 1)
     log_melanin = log_melanin + sum(strength(0.5, -0.1, 0.8) * patch(mask, 0.01, 0.06) for _ in range(3))
     log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.5, -0.4, 1.3) * patch(mask, 0.02, 0.2)
-    gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * torch.randn(count, 3, 1, 1, device=crop.device)).exp()
+    gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * dice.normal(1, 3)).exp()
     skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
-    highlights = sum(
-        strength(0.6, 0.3, 1.2) ** 2 * patch(mask, 0.02, 0.11) ** uniform(count, 1, 2, crop) for _ in range(2)
-    )
+    highlights = sum(strength(0.6, 0.3, 1.2) ** 2 * patch(mask, 0.02, 0.11) ** dice.uniform(1, 2) for _ in range(2))
     creases = strength(0.5, -0.8, -0.2) * patch(mask, 0.03, 0.045, least_stretch=4)
     return Change(
         log_melanin=log_melanin.expand_as(mask),
@@ -133,7 +118,7 @@ def with_lookalikes(mask: Tensor, crop: Tensor) -> Tensor:
     hue = logs - logs.mean(1, keepdim=True)
     skin = masked_mean(hue, mask)[..., None, None]
     distance = (hue - skin).norm(dim=1, keepdim=True) / skin.norm(dim=1, keepdim=True).clamp(min=0.2)
-    return mask.maximum((4 * (uniform(len(crop), 0.5, 0.9, crop) - distance)).clamp(0, 1))
+    return mask.maximum((4 * (Dice.for_each(crop).uniform(0.5, 0.9) - distance)).clamp(0, 1))
 
 
 def has_plain_backdrop(scene: Tensor) -> Tensor:
@@ -146,20 +131,21 @@ def has_plain_backdrop(scene: Tensor) -> Tensor:
 
 def with_hair_dyed(crop: Tensor, mask: Tensor) -> Tensor:
     """In some crops, whatever is much darker than the skin is dyed, since hair and brows say nothing of tone."""
+    dice = Dice.for_each(crop)
     relative = luminance(crop) / masked_mean(luminance(crop), mask)[..., None, None].clamp(min=1e-3)
     dark = (1 - mask) * (2 - 2.5 * relative).clamp(0, 1)
-    return crop * (dark * sometimes(len(crop), 0.5, crop) * uniform(len(crop), -0.5, 0.3, crop)).exp()
+    return crop * (dark * dice.sometimes(0.5) * dice.uniform(-0.5, 0.3)).exp()
 
 
 def with_occluders(batch: Batch, chance: float) -> Batch:
     """The batch with something in front of some faces: a plain or mottled thing of a colour that skin has not."""
     crop, mask = batch["crop"], batch["mask"]
-    count = len(crop)
-    cover = sometimes(count, chance, crop) * (6 * patch(mask, 0.03, 0.16) - 2.5).clamp(0, 1)
+    dice = Dice.for_each(crop)
+    cover = dice.sometimes(chance) * (6 * patch(mask, 0.03, 0.16) - 2.5).clamp(0, 1)
     skin = masked_mean(crop, mask)[..., None, None]
-    tint = uniform(count, 0, 1, crop) ** 2 * torch.randn(count, 3, 1, 1, device=crop.device)
+    tint = dice.uniform(0, 1) ** 2 * dice.normal(1, 3)
     tint[:, :1] -= 0.7 * (tint[:, :1] - tint[:, 1:].mean(1, keepdim=True)).clamp(0, 1.2)
-    colour = luminance(skin) * (uniform(count, -2.5, 1.3, crop) + tint).exp()
-    thing = colour * (uniform(count, 0, 0.8, crop) ** 2 * smooth_noise(crop, 24)).exp()
+    colour = luminance(skin) * (dice.uniform(-2.5, 1.3) + tint).exp()
+    thing = colour * (dice.uniform(0, 0.8) ** 2 * dice.clouds(24, crop)).exp()
     hidden = {name: batch[name] * (1 - cover) for name in ("mask", "cues", "shading_weight") if name in batch}
     return batch | hidden | {"crop": torch.lerp(crop, thing.clamp(max=1), cover), "covered": cover}

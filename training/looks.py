@@ -5,8 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from model.physics.colour import luminance
-from training.changes import WARMTH, uniform
+from training.changes import WARMTH
 from training.data.packs import Batch
+from training.dice import Dice
 from training.losses import masked_mean
 
 PALETTE_ONE_IN = 3  # of the restyled pictures
@@ -27,7 +28,7 @@ def _in_palette(crop: Tensor) -> Tensor:
     fewest, most = PALETTE_COLOURS
     colours = crop.flatten(2).mT.sqrt()
     picked = torch.randint(colours.shape[1], (most,), device=crop.device)
-    used = torch.arange(most, device=crop.device) < uniform(len(crop), fewest, most, crop)[..., 0]
+    used = torch.arange(most, device=crop.device) < Dice.for_each(crop).uniform(fewest, most)[..., 0]
     palette = torch.where(used.mT, colours[:, picked], 9.0)
 
     def nearest(points: Tensor) -> Tensor:
@@ -41,11 +42,11 @@ def _in_palette(crop: Tensor) -> Tensor:
 
 def _graded(batch: Batch, chosen: Tensor) -> Batch:
     """Other contrast, saturation and warmth, perhaps haze, and less detail."""
-    crop, count = batch["crop"], len(chosen)
+    crop, dice = batch["crop"], Dice.for_each(chosen)
     pivot = masked_mean(luminance(crop), batch["mask"])[..., None, None].clamp(min=1e-3)
-    contrast, saturation = (1 + chosen * uniform(count, low, high, crop) for low, high in ((-0.1, 0.3), (-0.25, 0.35)))
-    warmth = (chosen * uniform(count, -0.1, 0.4, crop) * crop.new_tensor(WARMTH)[:, None, None]).exp()
-    haze = chosen * uniform(count, -0.4, 0.45, crop).relu() ** 2
+    contrast, saturation = (1 + chosen * dice.uniform(low, high) for low, high in ((-0.1, 0.3), (-0.25, 0.35)))
+    warmth = (chosen * dice.uniform(-0.1, 0.4) * crop.new_tensor(WARMTH)[:, None, None]).exp()
+    haze = chosen * dice.uniform(-0.4, 0.45).relu() ** 2
 
     def grade(picture: Tensor) -> Tensor:
         picture = pivot * ((picture / pivot + haze) / (1 + haze)) ** contrast * warmth
@@ -54,6 +55,6 @@ def _graded(batch: Batch, chosen: Tensor) -> Batch:
     crop = grade(crop)
     coarse = functional.interpolate(functional.avg_pool2d(crop, 3), crop.shape[2:], mode="bilinear")
     return {
-        "crop": torch.lerp(crop, coarse, chosen * uniform(count, 0, 1.3, crop).clamp(max=1)),
+        "crop": torch.lerp(crop, coarse, chosen * dice.uniform(0, 1.3).clamp(max=1)),
         "scene": grade(batch["scene"]),
     }

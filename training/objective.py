@@ -20,13 +20,12 @@ from training.changes import (
     apply_change,
     draw_change,
     has_plain_backdrop,
-    sometimes,
-    uniform,
     with_hair_dyed,
     with_lookalikes,
     with_occluders,
 )
 from training.data.packs import Batch
+from training.dice import Dice
 from training.looks import restyled
 from training.losses import PAPER_WEIGHTS, masked_mean, paper_losses, reconstruct
 from training.pixels import Pixels, as_logs, as_state, solve, with_fine_detail
@@ -109,14 +108,13 @@ def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
     typical = masked_mean(state, plain["mask"])[..., None, None]
     state = torch.lerp(typical, state, plain["mask"])  # off the skin, the estimate means nothing
     melanin, _ = from_levels(typical[:, :1], typical[:, 1:2])
-    chosen = sometimes(len(state), RESTYLED_COPIES, state)
-    change = draw_change(plain["crop"], plain["mask"], melanin).only_where(
-        1 - chosen * sometimes(len(state), 0.5, state)
-    )
+    dice = Dice.for_each(state)
+    chosen = dice.sometimes(RESTYLED_COPIES)
+    change = draw_change(plain["crop"], plain["mask"], melanin).only_where(1 - chosen * dice.sometimes(0.5))
     # Darker skin may come with a more pigmented sclera and duller gloss. Before a plain backdrop it must still show.
     assert rough.cue_logit is not None
-    share = uniform(len(state), 0, 1, state) * (0.25 + 0.7 * has_plain_backdrop(plain["scene"]))
-    dulling = share * uniform(len(state), 0.2, 1.2, state) * change.log_melanin.mean((2, 3), keepdim=True)
+    share = dice.uniform(0, 1) * (0.25 + 0.7 * has_plain_backdrop(plain["scene"]))
+    dulling = share * dice.uniform(0.2, 1.2) * change.log_melanin.mean((2, 3), keepdim=True)
     change = replace(change, gloss=change.gloss * (-dulling).exp())
     sclera, teeth = rough.cue_logit.sigmoid().split(1, 1)
     pigmented = torch.lerp(with_lookalikes(plain["mask"], plain["crop"]) * (1 - teeth), share, sclera)
@@ -127,7 +125,7 @@ def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
 
 def _with_restyled(rendered: Batch) -> Batch:
     """Some renders restyled. What that does to the skin's mean colour counts as the light's."""
-    after = restyled(rendered, sometimes(len(rendered["crop"]), RESTYLED_RENDERS, rendered["crop"]))
+    after = restyled(rendered, Dice.for_each(rendered["crop"]).sometimes(RESTYLED_RENDERS))
     old, new = (masked_mean(batch["crop"], rendered["mask"]) + FLOOR for batch in (rendered, after))
     cast = rendered["cast"] * new / old
     return rendered | after | {"cast": cast / (cast @ cast.new_tensor(LUMINANCE))[:, None]}
