@@ -1,8 +1,11 @@
 """What the networks are made of."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import torch
 from torch import Tensor, nn
+
+Layer = TypeVar("Layer", bound=nn.Module)
 
 
 class Graph(NamedTuple):
@@ -19,3 +22,28 @@ def convolutions(inputs: int, outputs: int, count: int) -> nn.Sequential:
     for width in [inputs] + [outputs] * (count - 1):
         layers += [nn.Conv2d(width, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers)
+
+
+def exact(like: Tensor) -> torch.autocast:
+    """Turns mixed precision off on a tensor's device: geometry and last layers need more than its 8 bits."""
+    return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
+
+
+def quietened(layer: Layer, gain: float = 0) -> Layer:
+    """An output layer that starts at zero, or at `gain` times its usual weights."""
+    with torch.no_grad():
+        for values in layer.parameters():
+            values.mul_(gain)
+    return layer
+
+
+class Readout(nn.Conv2d):
+    """A last 1×1 convolution: in single precision, and `quietened`."""
+
+    def __init__(self, inputs: int, outputs: int, gain: float = 0) -> None:
+        super().__init__(inputs, outputs, 1)
+        quietened(self, gain)
+
+    def forward(self, features: Tensor) -> Tensor:
+        with exact(features):
+            return super().forward(features.float())

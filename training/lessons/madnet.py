@@ -12,7 +12,8 @@ from torch.nn import functional
 
 from model.config import ModelConfig
 from model.errors import InputError
-from model.shape.stereo.madnet import Estimate, middles, standardised, surprise
+from model.shape.stereo.madnet import Estimate, surprise
+from model.shape.stereo.tensors import middles, standardised
 from training.data.packs import Batch, Pack, cached_pack
 from training.data.rendered_packs import rendered_pack
 from training.data.stereo_rows import TILE_PX, drawn_rows, face_rows, photo_rows

@@ -9,22 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from model.config import ModelConfig
-from model.encoder.layers import Graph
+from model.encoder.layers import Graph, exact, quietened
 from model.shape.head import load_head_model
 from model.shape.networks.chart import EXPRESSIONS, MOTIONS, WINDOW_MM, anchor_side, head_chart
-from model.shape.networks.parts import (
-    STAGES,
-    Corrector,
-    Encoder,
-    Guess,
-    Staged,
-    described,
-    enlarge,
-    exact,
-    moves_from,
-    shaken,
-    silent,
-)
+from model.shape.networks.parts import STAGES, Corrector, Encoder, Guess, Staged, described, enlarge, moves_from, shaken
 from model.shape.networks.posing import combine, measure
 
 DEPTH_SOFTNESS_MM = 15.0
@@ -53,8 +41,8 @@ class Ddfa(nn.Module):
         features, fine, code = config.widths[0], config.widths[1], config.widths[4]
         self.encoder, self.corrector = Encoder(config), Corrector(config)
         self.image_view = Staged(features + 4, features)
-        self.moves = silent(nn.Conv2d(fine, 6, 3, padding=1))
-        self.expression = silent(nn.Linear(code, EXPRESSIONS))
+        self.moves = quietened(nn.Conv2d(fine, 6, 3, padding=1))
+        self.expression = quietened(nn.Linear(code, EXPRESSIONS))
 
     def cascade(self, picture: Tensor, mean: Tensor, modes: Tensor, solver: Tensor) -> tuple[list[Guess], Tensor]:
         """Each stage's guess, and (B, 1) the log of the last one's expected miss. The constants are a Chart's."""

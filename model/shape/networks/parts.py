@@ -3,19 +3,17 @@
 A configuration's first five widths are those of the picture's features, of the chart's three levels, and of the code.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from model.config import ModelConfig
-from model.encoder.layers import convolutions
+from model.encoder.layers import convolutions, exact, quietened
 from model.encoder.trunk import TRUNK_WIDTHS, Trunk
 from model.shape.networks.chart import WINDOW_MM, anchor_side
 from model.shape.networks.posing import Pose, cross, normals, sample, turn, unit
-
-Layer = TypeVar("Layer", bound=nn.Module)
 
 STAGES = 2  # corrections, after the first guess
 PATCH_PX = 4  # of the picture, around each anchor
@@ -35,18 +33,6 @@ class Guess(NamedTuple):
     pose: Pose
     shape: Tensor  # (B, 3, S, S), a position map in the head's frame
     coefficients: Tensor | None = None  # (B, K + E) of the head model
-
-
-def exact(like: Tensor) -> torch.autocast:
-    """Geometry needs more than the 8 bits of mixed precision."""
-    return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
-
-
-def silent(layer: Layer) -> Layer:
-    """An output layer that starts at zero."""
-    for values in layer.parameters():
-        nn.init.zeros_(values)
-    return layer
 
 
 def enlarge(maps: Tensor, like: Tensor) -> Tensor:
@@ -72,7 +58,7 @@ class Encoder(nn.Module):
         self.pool = nn.AvgPool2d(2, ceil_mode=True)
         inputs = TRUNK_WIDTHS[-1] + SQUEEZED * (-(-coarse_px // 2)) ** 2
         self.summary = nn.Sequential(nn.Linear(inputs, code), nn.LayerNorm(code), nn.SiLU())
-        self.pose = silent(nn.Linear(code, 9))
+        self.pose = quietened(nn.Linear(code, 9))
 
     def forward(self, picture: Tensor) -> Sight:
         """From (B, 3, H, W) sRGB between 0 and 1."""
@@ -134,7 +120,7 @@ class Corrector(nn.Module):
         self.spread = nn.Linear(code, SQUEEZED * (side // 4) ** 2)
         self.up = nn.ModuleList([Staged(coarse, coarse), Staged(middle, middle), Staged(fine, fine)])
         self.narrow = nn.ModuleList([nn.Conv2d(coarse, middle, 1), nn.Conv2d(middle, fine, 1)])
-        self.lens = silent(nn.Linear(code, 1))
+        self.lens = quietened(nn.Linear(code, 1))
         self.doubt = nn.Linear(code, 1)
 
     def forward(self, sight: Sight, viewed: Tensor, offsets: Tensor, stage: int) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from model.config import ModelConfig
-from model.encoder.layers import Graph, convolutions
+from model.encoder.layers import Graph, Readout, convolutions, exact
 from model.encoder.trunk import TRUNK_WIDTHS, Trunk
 from model.shape.picture_space import FRAME_MM
 
@@ -21,6 +21,7 @@ DEPTH_STEPS_MM = (40.0, 15.0, 6.0, 3.0, 1.0)  # how far a unit moves the depth, 
 FIRST_DEPTHS_MM = (20.0, -110.0)  # of front and back, before anything is learnt
 GAP_SCALES_MM = (3.0, 12.0, 50.0)
 SURE_LOGIT = 6.0
+READOUT_GAIN = 0.1
 BLACK_LEVEL, LOG_SPREAD = 0.05, 0.55
 
 
@@ -37,29 +38,11 @@ def _relative(picture: Tensor) -> Tensor:
     return (logs - logs[..., margin:-margin, margin:-margin].mean(dim=(2, 3), keepdim=True)) / LOG_SPREAD
 
 
-def _own_precision(like: Tensor) -> torch.autocast:
-    return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
-
-
 def _resized(maps: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
     if maps.shape[2:] == like.shape[2:]:
         return maps
-    with _own_precision(maps):
+    with exact(maps):
         return functional.interpolate(maps, like.shape[2:], mode=mode)
-
-
-class Readout(nn.Conv2d):
-    """A last layer: in single precision, and near zero at first."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 1)
-        with torch.no_grad():
-            for values in self.parameters():
-                values.mul_(0.1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        with _own_precision(features):
-            return super().forward(features.float()).contiguous()
 
 
 class Rise(nn.Module):
@@ -104,8 +87,8 @@ class Occupancy(nn.Module):
         guide, z = sample(guides, points), points[..., 2:]
         cover = torch.tanh(guide[..., 4:] / 3)
         rough, embedding = self.coarse([sample(coarse, points), cover, z / (FRAME_MM / 4)], guide[..., :2], z)
-        exact, _ = self.fine([sample(fine, points), cover, embedding.float()], guide[..., 2:4], z)
-        return {"coarse_logits": rough, "fine_logits": exact}
+        sharp, _ = self.fine([sample(fine, points), cover, embedding.float()], guide[..., 2:4], z)
+        return {"coarse_logits": rough, "fine_logits": sharp}
 
 
 class Features(nn.Module):
@@ -122,13 +105,13 @@ class Features(nn.Module):
         widths = (deep, deep, deep, coarse, half)
         sides = (deep, *TRUNK_WIDTHS[2::-1])
         self.rises = nn.ModuleList(map(Rise, widths, sides, widths[1:], (2, 2, 2, 2)))
-        self.normals = Readout(half, 7)
+        self.normals = Readout(half, 7, READOUT_GAIN)
         self.coarse = convolutions(coarse + 7, coarse, 2)
         self.fine_picture = nn.Conv2d(3, fine, 2 * self.shrink + 1, self.shrink, self.shrink, bias=False)
         self.fine_context = nn.Conv2d(half + 7, fine, 1, bias=False)
         self.fine = nn.Sequential(nn.BatchNorm2d(fine), nn.ReLU(inplace=True), convolutions(fine, fine, 1))
-        self.depths = nn.ModuleList(Readout(width, 2) for width in (deep, deep, coarse, half))
-        self.detail, self.nearness = Readout(fine, 4), Readout(deep, 1)
+        self.depths = nn.ModuleList(Readout(width, 2, READOUT_GAIN) for width in (deep, deep, coarse, half))
+        self.detail, self.nearness = Readout(fine, 4, READOUT_GAIN), Readout(deep, 1, READOUT_GAIN)
         self.register_buffer("first_depths", torch.tensor(FIRST_DEPTHS_MM)[:, None, None], persistent=False)
 
     def _decoded(self, picture: Tensor) -> tuple[list[Tensor], Tensor]:
@@ -152,17 +135,17 @@ class Features(nn.Module):
         picture = _relative(picture).contiguous(memory_format=torch.channels_last)
         small = functional.avg_pool2d(picture, self.shrink) if self.shrink > 1 else picture
         (sixteenth, eighth, quarter, half), whole = self._decoded(small)
-        sides = self.normals(half)  # the normals of front and back, and the cover's logit
+        sides = self.normals(half).contiguous()  # the normals of front and back, and the cover's logit
         hints = torch.cat([sides[:, :6], sides[:, 6:].sigmoid()], dim=1).to(half.dtype)
         hints = hints.contiguous(memory_format=torch.channels_last)
         coarse = self.coarse(torch.cat([quarter, functional.avg_pool2d(hints, 2)], dim=1))
         fine = self.fine_picture(picture)
         fine = self.fine(fine + _resized(self.fine_context(torch.cat([half, hints], dim=1)), fine))
 
-        depths = self.first_depths + DEPTH_STEPS_MM[0] * self.depths[0](sixteenth)
+        depths = self.first_depths + DEPTH_STEPS_MM[0] * self.depths[0](sixteenth).contiguous()
         for index, features in enumerate((eighth, coarse, half), start=1):
-            depths = _resized(depths, features) + DEPTH_STEPS_MM[index] * self.depths[index](features)
-        depths, detail = _resized(depths, fine), self.detail(fine)
+            depths = _resized(depths, features) + DEPTH_STEPS_MM[index] * self.depths[index](features).contiguous()
+        depths, detail = _resized(depths, fine), self.detail(fine).contiguous()
         sides = _resized(sides, fine)
         front = depths[:, :1] + DEPTH_STEPS_MM[-1] * detail[:, :1]
         return {

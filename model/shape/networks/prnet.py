@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from model.config import ModelConfig
-from model.encoder.layers import Graph
+from model.encoder.layers import Graph, exact, quietened
 from model.encoder.trunk import Trunk
 from model.shape.head import load_head_model
 from model.shape.networks.chart import anchor_side, head_chart
@@ -22,11 +22,9 @@ from model.shape.networks.parts import (
     Guess,
     Staged,
     described,
-    exact,
     moves_from,
     normalised,
     shaken,
-    silent,
 )
 from model.shape.networks.posing import combine, measure
 
@@ -45,8 +43,8 @@ class Prnet(nn.Module):
         widths = [config.widths[1], *config.widths[5:]]
         self.narrow = nn.ModuleList(nn.Conv2d(wide, narrow, 1) for wide, narrow in pairwise(widths))
         self.finer = nn.ModuleList(Staged(width, width) for width in widths[1:])
-        self.moves = silent(nn.Conv2d(widths[0], 6, 3, padding=1))
-        self.fine_moves = silent(nn.Conv2d(widths[-1], 6, 1))
+        self.moves = quietened(nn.Conv2d(widths[0], 6, 3, padding=1))
+        self.fine_moves = quietened(nn.Conv2d(widths[-1], 6, 1))
         self.cells_per_anchor = 2 ** len(self.finer)
         chart = head_chart(load_head_model(), anchor_side(config.size[0]) * self.cells_per_anchor)
         for name, values in {"mean": chart.mean, "motions": chart.motions, "solver": chart.to_motions}.items():

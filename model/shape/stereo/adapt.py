@@ -14,16 +14,8 @@ from torch.nn import functional
 
 from model.assets import ASSETS
 from model.encoder.loading import load_encoder
-from model.shape.stereo.madnet import (
-    Estimate,
-    Madnet,
-    enlarged,
-    matched_columns,
-    middles,
-    sample_rows,
-    standardised,
-    surprise,
-)
+from model.shape.stereo.madnet import Estimate, Madnet, surprise
+from model.shape.stereo.tensors import enlarged, matched_columns, middles, sample_rows, standardised
 from model.weights import folder_of
 
 MAX_PIXELS = 600_000  # larger views are matched smaller

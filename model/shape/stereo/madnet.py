@@ -7,23 +7,20 @@ the search may be centred anywhere.
 """
 
 from dataclasses import dataclass
-from functools import reduce
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from model.config import ModelConfig
-from model.encoder.layers import Graph
+from model.encoder.layers import Graph, Readout, exact
+from model.shape.stereo.tensors import INPUTS, cosines_at, enlarged, in_view, matched_columns, sample_rows
 
 FIRST_RADIUS, RADIUS = 5, 4  # cells searched to each side by the coarsest module, and by the others
 PARENTS = 9
 MAX_STATE = 112  # channels
 DILATIONS = (1, 2, 3, 1)
 SHARPNESS = 8.0  # from a cosine to a logit
-DETAIL_PX = 7  # the window in which contrast is normalised
-MIN_CONTRAST, MIN_SPREAD = 0.04, 0.02  # of the view's own spread, and of white
-INPUTS = 4  # three colours and the detail
 FINE_CANDIDATES, FINE_CUES = 4, 8
 FINE_OUTPUTS = FINE_CANDIDATES + 3  # and a correction, and two beliefs
 FINEST_CELL_PX = 4
@@ -39,60 +36,10 @@ class Estimate:
     cosines: Tensor | None = None  # (B, h, w, w) between the left and the right cells of each row
 
 
-def sample_rows(values: Tensor, columns: Tensor) -> Tensor:
-    """Linear interpolation along the last axis, whose ends are repeated."""
-    last = values.shape[-1] - 1
-    columns = columns.clamp(0, last)
-    before = columns.long().clamp(0, max(last - 1, 0))
-    index = before.expand(*values.shape[:-1], -1)
-    return torch.lerp(values.gather(-1, index), values[..., min(last, 1) :].gather(-1, index), columns - before)
-
-
-def matched_columns(disparity: Tensor) -> Tensor:
-    """Where in the right view's row each pixel of (..., W) disparities lies."""
-    return torch.arange(disparity.shape[-1], device=disparity.device) - disparity
-
-
-def in_view(disparity: Tensor) -> Tensor:
-    columns = matched_columns(disparity)
-    return (columns > -0.5) & (columns < disparity.shape[-1] - 0.5)
-
-
-def cosines_at(cosines: Tensor, disparities: Tensor) -> Tensor:
-    """(B, K, h, w): how alike the cells are that each of K disparities pairs; 0 outside the right view."""
-    found = sample_rows(cosines, matched_columns(disparities).permute(0, 2, 3, 1))
-    return found.permute(0, 3, 1, 2) * in_view(disparities)
-
-
 def surprise(cosines: Tensor, disparity: Tensor) -> Tensor:
     """(B, 1, h, w): the cross-entropy of the match at a disparity, among all cells of its row."""
     logits = 1.5 * SHARPNESS * cosines
     return logits.logsumexp(-1)[:, None] - cosines_at(logits, disparity)
-
-
-def middles(pixels: Tensor, cell_px: int) -> Tensor:
-    """The pixel in the middle of each cell."""
-    return pixels[..., cell_px // 2 :: cell_px, cell_px // 2 :: cell_px]
-
-
-def box_mean(image: Tensor, side: int) -> Tensor:
-    padded = functional.pad(image, (side // 2,) * 4, "replicate")
-    for axis in (2, 3):
-        padded = reduce(torch.add, padded.unfold(axis, side, 1).unbind(-1))
-    return padded / side**2
-
-
-def standardised(views: Tensor) -> Tensor:
-    """(B, INPUTS, H, W) of sRGB views: colours without the exposure, then grey detail of even contrast."""
-    centred = views - views.mean((2, 3), keepdim=True)
-    colours = centred / (centred.abs().mean((1, 2, 3), keepdim=True) + MIN_SPREAD)
-    grey = colours.mean(1, keepdim=True)
-    detail = grey - box_mean(grey, DETAIL_PX)
-    return torch.cat([colours, detail / (box_mean(detail.abs(), DETAIL_PX) + MIN_CONTRAST)], 1)
-
-
-def enlarged(image: Tensor, factor: int, mode: str = "bilinear") -> Tensor:
-    return functional.interpolate(image, scale_factor=factor, mode=mode)
 
 
 def _neighbours(cells: Tensor) -> Tensor:
@@ -142,19 +89,6 @@ class _Context(nn.Module):
         return state
 
 
-class _Head(nn.Conv2d):
-    """A last layer: in single precision, and silent at first."""
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 1)
-        for values in self.parameters():
-            nn.init.zeros_(values)
-
-    def forward(self, input: Tensor) -> Tensor:
-        with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
-            return super().forward(input.float())
-
-
 def _state_width(width: int) -> int:
     return min(MAX_STATE, 8 * round(width * 1.5 / 8))
 
@@ -174,12 +108,12 @@ class Matcher(nn.Module):
             inputs += PARENTS + self.inherit.out_channels
         dilations = DILATIONS[:-1] if cell_px == FINEST_CELL_PX else DILATIONS
         self.context = _Context(inputs, _state_width(width), dilations)
-        self.head = _Head(_state_width(width), candidates + 1)
+        self.head = Readout(_state_width(width), candidates + 1)
 
     def compare(self, features: Tensor) -> Tensor:
         """(B, h, w, w) cosines between the cells of each row, from the left views' features and then the right's."""
         ours, theirs = functional.normalize(self.project(features).float().permute(0, 2, 3, 1), dim=-1).chunk(2)
-        with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
+        with exact(ours):
             return ours @ theirs.mT
 
     def forward(
@@ -220,7 +154,7 @@ class Refiner(nn.Module):
         self.context = _Context(width + _state_width(width), width, (1, 2, 4))
         self.spread = nn.Conv2d(width, 4 * fine, 1)
         self.finish = _layer(2 * fine, 2 * fine)
-        self.head = _Head(2 * fine, 4 * FINE_OUTPUTS)
+        self.head = Readout(2 * fine, 4 * FINE_OUTPUTS)
 
     def forward(self, views: Tensor, coarser: Estimate) -> Estimate:
         known = FINEST_CELL_PX * coarser.disparity.detach()

@@ -12,10 +12,10 @@ from model.errors import InputError
 from model.photo import Photo
 from model.shape.stereo import learned, measure
 from model.shape.stereo.adapt import AdaptingNetwork, ModuleChooser
-from model.shape.stereo.madnet import sample_rows
 from model.shape.stereo.measure import measure_frames, measure_pair
 from model.shape.stereo.options import StereoOptions
 from model.shape.stereo.pairs import Pair, open_videos
+from model.shape.stereo.tensors import sample_rows
 
 QUICK = StereoOptions("madnet", adapt_steps=2)
 
