@@ -13,13 +13,13 @@ from model.shape.networks.chart import BEYOND_FACE, NEARNESS_MM, anchor_side, he
 from model.shape.networks.ddfa import Ddfa
 from model.shape.networks.parts import Guess
 from model.shape.networks.posing import Pose, combine
-from training.lessons.faces import PLACING_WEIGHT, FaceLesson, Truth
+from training.lessons.faces import FaceLesson, Truth
 from training.run import Run
 
 LOSSES = ("vdc", "pdc", "wpdc")
 # The usual spreads of the parameters: the rotation's nine numbers, the shift, the scale and the nearness.
 POSE_SPREADS, EXPRESSION_SPREAD = (*[0.3] * 9, 12.0, 12.0, 0.12, 0.5), 0.2
-EXPRESSION_WEIGHT, IDENTITY_WEIGHT, NEARNESS_WEIGHT = 3.0, 0.1, 0.05
+EXPRESSION_WEIGHT, IDENTITY_WEIGHT = 3.0, 0.1
 
 
 class DdfaLesson(FaceLesson):
@@ -67,9 +67,8 @@ class DdfaLesson(FaceLesson):
             self.mean + combine(each[:, :count], self.modes[:count]) for each in (coefficients, truth.coefficients)
         )
         identity, expression = (coefficients - truth.coefficients).tensor_split([count], 1)
-        nearness = (guess.pose.nearness - truth.pose.nearness).abs()[:, 0] * truth.shape_trust
         return {
-            "posed": PLACING_WEIGHT * self.misplacement(guess, truth) + NEARNESS_WEIGHT * truth.pose_trust * nearness,
+            "posed": self.posed_cost(guess, truth),
             "shape": 0.5 * truth.shape_trust * truth.pose_trust * self.unlikeness(guess.shape, truth.shape),
             "neutral": truth.shape_trust
             * (0.5 * self.unlikeness(*neutrals) + IDENTITY_WEIGHT * identity.square().mean(1)),

@@ -22,12 +22,14 @@ from training.lessons.spoil import replace_backdrops, spoil
 from training.lessons.surfaces import Aligner, along_normals, lengths, roughness, weighted
 from training.lessons.windows import cut_out, random_windows
 from training.run import Run
+from training.sheets import SAMPLES_FILE
 
 LABELS = ("identity", "expression", "head_to_camera", "focal_px", "centre_px")
 RENDERS_PER_PHOTO = 7
 STAGE_WEIGHTS = (0.3, 0.5, 1.0)
 DEPTH_WEIGHT = 0.5  # beside a miss across the picture
 PLACING_WEIGHT, ALONG_SURFACE_WEIGHT, ROUGHNESS_WEIGHT, DOUBT_WEIGHT = 0.25, 0.4, 0.3, 0.1
+NEARNESS_WEIGHT = 0.05
 REVIEWED_AT_ONCE, SHOWN = 32, 24
 
 
@@ -113,6 +115,11 @@ class FaceLesson(Lesson):
         known = (truth.pose_trust > 0) | (truth.shape_trust == 0)  # A real profile's pose is not.
         return losses | {"doubt": DOUBT_WEIGHT * (known * (doubt[:, 0] - miss_mm.clamp(0.3, 100).log()).abs()).mean()}
 
+    def posed_cost(self, guess: Guess, truth: Truth) -> Tensor:
+        """The published loss, and the miss in the camera's distance."""
+        nearness = (guess.pose.nearness - truth.pose.nearness).abs()[:, 0] * truth.shape_trust
+        return PLACING_WEIGHT * self.misplacement(guess, truth) + NEARNESS_WEIGHT * truth.pose_trust * nearness
+
     def misses(self, guess: Guess, truth: Truth) -> Tensor:
         """In millimetres along the window's axes. A picture does not tell how far away the whole face is."""
         misses = (guess.pose.view(guess.shape) - truth.pose.view(truth.shape)) / truth.pose.scale[..., None, None]
@@ -144,7 +151,7 @@ class FaceLesson(Lesson):
             pictures, truth = self.examples({"heads": {k: x.to(self.mean.device) for k, x in rows.items()}}, False)
             guess = self.guesses(network, pictures)[0][-1]
             if not start:
-                overlays(pictures[:SHOWN], guess, self.aligned.face).save(folder / "samples.png")
+                overlays(pictures[:SHOWN], guess, self.aligned.face).save(folder / SAMPLES_FILE)
             # The mean face is given the true expression.
             usual = self.usual + combine(truth.coefficients[:, self.identities :], self.modes[self.identities :])
             maps = [along_normals(self.aligned(each, truth.shape), truth.shape) for each in (guess.shape, usual)]

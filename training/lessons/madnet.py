@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,6 +20,7 @@ from training.data.stereo_rows import TILE_PX, drawn_rows, face_rows, photo_rows
 from training.lessons.lesson import Lesson
 from training.lessons.stereo_scenes import Pairs, face_scenes, layered_scenes, photographed, textures
 from training.run import Run
+from training.sheets import save_sheet
 from training.synth.library import training_photos
 
 FACE_PX = 448
@@ -34,7 +35,7 @@ REVIEW_HEADS, REVIEW_SCENES, REVIEW_SEED = 4, 16, 1_000_003
 
 
 class MadnetLesson(Lesson):
-    presets = {  # noqa: RUF012
+    presets: ClassVar = {
         "madnet": ModelConfig("madnet", (16, 32, 48, 64), (320, 256)),
         "madnet-published": ModelConfig("madnet", (16, 32, 64, 96, 128, 192), (512, 320)),
     }
@@ -98,7 +99,7 @@ class MadnetLesson(Lesson):
         pairs, centre_px = self.review_pairs
         device = next(network.parameters()).device
         found = network(standardised(pairs.views.flatten(0, 1)).to(device), centre_px.to(device))[-1].disparity.cpu()
-        _save_samples(pairs, found, folder / "samples.png")
+        _save_samples(pairs, found, folder)
         of_scenes, of_faces = (found - pairs.disparity).abs().tensor_split([REVIEW_SCENES])
         return {
             "scenes off by over 2 px": float((of_scenes > 2).float().mean()),
@@ -132,10 +133,8 @@ def _cell_losses(estimate: Estimate, pairs: Pairs) -> tuple[Tensor, Tensor]:
     return (torch.where(seen, 1.0, HIDDEN_WEIGHT) * cost).mean(), (seen * surprise(estimate.cosines, truth)).mean()
 
 
-def _save_samples(pairs: Pairs, found: Tensor, path: Path) -> None:
-    """A row for every third pair: the left view, the true disparity, the network's, and its error up to 4 px."""
+def _save_samples(pairs: Pairs, found: Tensor, folder: Path) -> None:
+    """A column for every third pair: the left view, the true disparity, the network's, and its error up to 4 px."""
     least, greatest = pairs.disparity.amin((2, 3), keepdim=True), pairs.disparity.amax((2, 3), keepdim=True)
     maps = [(values - least) / (greatest - least) for values in (pairs.disparity, found)]
-    greys = torch.cat([*maps, (found - pairs.disparity).abs() / 4], 3).expand(-1, 3, -1, -1)
-    sheet = torch.cat([pairs.views[0], greys], 3)[::3].permute(0, 2, 3, 1).flatten(0, 1)
-    Image.fromarray((255 * sheet.clamp(0, 1)).byte().numpy()).save(path)
+    save_sheet([row[::3] for row in (pairs.views[0], *maps, (found - pairs.disparity).abs() / 4)], folder)

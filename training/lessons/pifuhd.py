@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -19,6 +18,7 @@ from training.data.scan_rows import scans_pack
 from training.lessons.lesson import Lesson
 from training.lessons.pifuhd_crops import FIELDS, Crops, crop_rows
 from training.run import Run
+from training.sheets import save_sheet
 
 # A photo does not tell a head's distance or its last degrees of pose, so the targets follow the prediction this far.
 FORGIVEN = (12.0, 0.06, 0.06)  # mm along Z, and slopes along X and Y
@@ -162,7 +162,7 @@ class PifuhdLesson(Lesson):
             maps = network.features(crops.pictures)
             figures.append(_figures(network, crops, maps))
             if start == 0:
-                _save_samples(crops, maps, folder / "samples.png")
+                _save_samples(crops, maps, folder)
         return {name: float(np.mean([batch[name] for batch in figures])) for name in (figures[0] if figures else ())}
 
 
@@ -187,11 +187,9 @@ def _figures(network: Pifuhd, crops: Crops, maps: dict[str, Tensor]) -> dict[str
     }
 
 
-def _save_samples(crops: Crops, maps: dict[str, Tensor], path: Path) -> None:
+def _save_samples(crops: Crops, maps: dict[str, Tensor], folder: Path) -> None:
     """A column for each head: the picture, the front normals, those of the front depth, and the back normals."""
     cover = maps["guides"][:, 4:].sigmoid()
     normals = (maps["normals"][:, :3], _slope_normals(maps["guides"][:, 2:3]), maps["normals"][:, 3:])
     shown = [cover * (functional.normalize(values, dim=1) + 1) / 2 for values in normals]
-    columns = torch.cat([functional.interpolate(crops.pictures, cover.shape[2:]), *shown], dim=2)[:SHOWN_HEADS]
-    sheet = torch.cat(list(columns), dim=2).permute(1, 2, 0)
-    Image.fromarray((255 * sheet).clamp(0, 255).byte().cpu().numpy()).save(path)
+    save_sheet([row[:SHOWN_HEADS] for row in (crops.pictures, *shown)], folder)

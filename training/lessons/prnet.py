@@ -10,14 +10,13 @@ from model.shape.head import LANDMARKS_68, load_head_model
 from model.shape.networks.chart import Chart, head_chart
 from model.shape.networks.parts import Guess
 from model.shape.networks.prnet import Prnet
-from training.lessons.faces import PLACING_WEIGHT, FaceLesson, Truth
+from training.lessons.faces import FaceLesson, Truth
 from training.run import Run
 
 # The published weights, but for the last: that is 0, which would leave the rest of the head without a shape.
 KEY_POINTS, FEATURES, FACE, ELSEWHERE = 16.0, 4.0, 3.0, 0.2
 FEATURE_REACH_MM = 10.0
 JAW_POINTS = 17
-NEARNESS_WEIGHT = 0.05
 
 
 def weight_mask(chart: Chart) -> np.ndarray:
@@ -49,8 +48,7 @@ class PrnetLesson(FaceLesson):
 
     def costs(self, guess: Guess, truth: Truth) -> dict[str, Tensor]:
         """The posed map, as published, and the map with its pose taken out."""
-        nearness = (guess.pose.nearness - truth.pose.nearness).abs()[:, 0] * truth.shape_trust
         return {
-            "posed": PLACING_WEIGHT * self.misplacement(guess, truth) + NEARNESS_WEIGHT * truth.pose_trust * nearness,
+            "posed": self.posed_cost(guess, truth),
             "shape": truth.shape_trust * (0.3 + 0.7 * truth.pose_trust) * self.unlikeness(guess.shape, truth.shape),
         }
