@@ -17,9 +17,9 @@ from model.encoder.loading import build_encoder, load_encoder
 from model.encoder.trunk import Trunk
 from model.errors import InputError
 from training.checkpoint import Checkpoint
+from training.curves import write_curves
 from training.export import export_onnx, save_weights
 from training.lessons.catalogue import lesson_for
-from training.progress import write_curves
 from training.run import Run
 from training.step import RecordedStep, Step
 

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from model.config import PRESETS
 from model.encoder.estimate import Estimate
 from model.errors import InputError
+from model.photo import to_srgb
+from model.physics.decoder import look_up
 from training.data.example import views
 from training.data.feedback import feedback_files
 from training.data.packs import Batch, Pack, cached_files
@@ -22,10 +24,10 @@ from training.lessons.lesson import Lesson
 from training.losses import PAPER_WEIGHTS, paper_losses
 from training.objective import paper_objective, production_objective
 from training.people import is_test, photos_in
-from training.progress import write_samples
+from training.sheets import save_sheet
 from training.synth.sample import sample_paths
 
-TEST_PHOTOS = 64
+TEST_PHOTOS, SHOWN = 64, 10
 SHARE_REAL, SHARE_FEEDBACK = 0.25, 0.125  # of a production batch
 RENDER_PER_CROP = 4 / 3  # of their heights
 
@@ -68,7 +70,7 @@ class MapsLesson(Lesson):
         rows = self.test.held_on(next(network.parameters()).device)
         batch = views(rows, self.run.config.size, at_random=False)
         estimate = network(batch["crop"], batch["scene"])
-        write_samples(batch, estimate, folder / "samples.png")
+        _save_samples(batch, estimate, folder)
         losses = paper_losses(estimate, batch)
         return {"test_paper_loss": sum(PAPER_WEIGHTS[name] * loss.item() for name, loss in losses.items())}
 
@@ -120,3 +122,20 @@ class ProductionLesson(MapsLesson):
         estimate = self.encode(crop, scene)
         self.network.train()
         return estimate
+
+
+def _save_samples(batch: Batch, estimate: Estimate, folder: Path) -> None:
+    """A column per photo: the crop, albedo, melanin, haemoglobin, diffuse, specular and the mask, before the solve."""
+    state = estimate.state
+    melanin, blood, log_diffuse, specular = state.split(1, 1)
+    mask = batch["mask"] if estimate.mask_logit is None else estimate.mask_logit.sigmoid()
+    rows = [
+        batch["crop"],
+        look_up(estimate.table(), melanin, blood).exp(),
+        ((1 - melanin) / 2) ** 2,
+        ((1 - blood) / 2) ** 2,
+        log_diffuse.exp() / 2,
+        specular * 4,
+        mask,
+    ]
+    save_sheet([torch.from_numpy(to_srgb(row[:SHOWN].cpu().numpy())) / 255 for row in rows], folder)
