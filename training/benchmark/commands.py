@@ -1,7 +1,6 @@
 """The command line on small and large inputs: time and memory of the whole process, with its start and its workers."""
 
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -16,9 +15,10 @@ from model.photo import load_photo
 from model.physics.colour import reflectance_to_lab
 from model.physics.constants import WAVELENGTH_NM, constants
 from model.physics.skin import contact_reflectance
-from training.benchmark.speed import framed, paper_network, seconds_of
+from training.benchmark.server import BIOFACENET
+from training.benchmark.speed import framed, paper_network
+from training.benchmark.timing import seconds_of
 
-COMMAND = (sys.executable, "-c", "from app.cli import main; main()")
 PHOTO_SIZES = {"224 px": (224, 224), "900 px": (900, 900), "12 MP": (3024, 4032), "48 MP": (6048, 8064)}
 FOLDER_SIZES = (20, 1000)
 TABLE_ROWS = (100, 100_000)
@@ -29,7 +29,7 @@ POLL_S = 0.02
 def measure(arguments: Sequence[object]) -> dict[str, object]:
     start, peak = time.perf_counter(), 0
     with psutil.Popen(
-        [*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [*BIOFACENET, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import cv2
-import numpy as np
 import psutil
 from gradio_client import handle_file
 from gradio_client.exceptions import AppError
@@ -14,11 +12,12 @@ from PIL import Image
 from model.errors import InputError
 from model.image_files import MAX_BYTES, MAX_PIXELS
 from model.shape.sitting import MAX_VIEWS
+from training.benchmark.clips import black_video
 from training.benchmark.server import serving
 from training.benchmark.visitor import RefusedError, Visitor
 
 MEMORY_BYTES = 2 * 2**30
-FRAME_SIZE = (16, 16)
+PAST_FRAMES, PAST_PHOTOS, PAST_CHARACTERS, PAST_REQUEST_BYTES = 3601, 51, 2001, 4_000_000
 
 
 def cap_memory(pid: int) -> None:
@@ -32,21 +31,18 @@ def attempts(visitor: Visitor, photo: Path, folder: Path) -> dict[str, Callable[
     with heavy.open("wb") as file:
         file.truncate(MAX_BYTES + 10**6)
     Image.new("1", (16_000, MAX_PIXELS // 16_000 + 1)).save(wide, compress_level=1)
-    video = cv2.VideoWriter(str(long), cv2.VideoWriter.fourcc(*"MJPG"), 30, FRAME_SIZE)
-    for _ in range(3601):
-        video.write(np.zeros((*FRAME_SIZE, 3), np.uint8))
-    video.release()
+    black_video(long, PAST_FRAMES)
 
     result, call = visitor.drop([photo]), visitor.api.predict
     views = [handle_file(photo)] * (MAX_VIEWS + 1)
     return {
         "a file's bytes": lambda: visitor.drop([heavy]),
         "a photo's pixels": lambda: visitor.drop([wide]),
-        "photos at once": lambda: visitor.drop([photo] * 51),
+        "photos at once": lambda: visitor.drop([photo] * PAST_PHOTOS),
         "a video's frames": lambda: call(handle_file(long), api_name="/reconstruct"),
         "photos of one head": lambda: call(views, api_name="/reconstruct"),
-        "a comment": lambda: call(result, comment="x" * 2001, api_name="/feedback"),
-        "a request": lambda: visitor.send("POST", "gradio_api/queue/join", json={"data": ["x" * 4_000_000]}),
+        "a comment": lambda: call(result, comment="x" * PAST_CHARACTERS, api_name="/feedback"),
+        "a request": lambda: visitor.send("POST", "gradio_api/queue/join", json={"data": ["x" * PAST_REQUEST_BYTES]}),
     }
 
 

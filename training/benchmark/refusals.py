@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
 import numpy as np
 import psutil
 from PIL import Image
@@ -15,8 +14,10 @@ from model.image_files import MAX_BYTES, MAX_PIXELS
 from model.physics.constants import WAVELENGTH_NM
 from model.shape.sitting import MAX_VIEWS
 from model.shape.stereo.pairs import MAX_VIEW_PIXELS
-from training.benchmark.commands import COMMAND, write_readings
+from training.benchmark.clips import black_video
+from training.benchmark.commands import write_readings
 from training.benchmark.limits import cap_memory
+from training.benchmark.server import BIOFACENET
 
 WIDTH = 16_000
 PAST_SAMPLES, PAST_LINES, PAST_FRAMES, PAST_8K = 100_001, 3001, 108_001, (8192, 4328)
@@ -24,17 +25,6 @@ PAST_SAMPLES, PAST_LINES, PAST_FRAMES, PAST_8K = 100_001, 3001, 108_001, (8192, 
 
 def _blank(path: Path, past_pixels: int) -> Path:
     Image.new("L", (WIDTH, past_pixels // WIDTH + 1)).save(path, compress_level=1, compression="packbits")
-    return path
-
-
-def _video(path: Path, size: tuple[int, int], frames: int) -> Path:
-    video, frame = (
-        cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 30, size),
-        np.zeros((*size[::-1], 3), np.uint8),
-    )
-    for _ in range(frames):
-        video.write(frame)
-    video.release()
     return path
 
 
@@ -51,8 +41,8 @@ def attempts(folder: Path) -> Iterator[tuple[str, list[object]]]:
     table.write_text("".join(f"{400 + line / 10},0.3\n" for line in range(PAST_LINES)))
     yield "a table's wavelengths", ["pigments", table]
     yield "photos of one head", ["reconstruct", *(folder / f"{number}.jpg" for number in range(MAX_VIEWS + 1))]
-    yield "a video's pixels", ["reconstruct", _video(folder / "wide.avi", PAST_8K, 1)]
-    yield "a video's frames", ["reconstruct", _video(folder / "long.avi", (16, 16), PAST_FRAMES)]
+    yield "a video's pixels", ["reconstruct", black_video(folder / "wide.avi", 1, PAST_8K)]
+    yield "a video's frames", ["reconstruct", black_video(folder / "long.avi", PAST_FRAMES)]
     yield "a stereo view's pixels", ["stereo", *[_blank(folder / "view.jpg", MAX_VIEW_PIXELS)] * 2]
 
 
@@ -62,7 +52,7 @@ def run() -> list[dict[str, object]]:
     with tempfile.TemporaryDirectory() as scratch:
         for limit, arguments in attempts(Path(scratch)):
             start = time.perf_counter()
-            command = [*COMMAND, *map(str, arguments), "--out", f"{scratch}/{len(rows)}"]
+            command = [*BIOFACENET, *map(str, arguments), "--out", f"{scratch}/{len(rows)}"]
             with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
                 cap_memory(process.pid)
                 message = process.communicate()[1].strip().replace(f"{scratch}/", "")

@@ -1,6 +1,5 @@
 """How much the meshes of real people differ, by group, and how long the fit takes."""
 
-import timeit
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,6 +16,7 @@ from model.shape.reconstruct.pins import pin_at
 from model.weights import Model
 from training.benchmark.heads import MID_NOSE
 from training.benchmark.surfaces import sighted
+from training.benchmark.timing import median_seconds
 from training.heads.scans import similarity
 from training.people import is_test, photos_in
 from training.shape.learn import labels_in
@@ -25,7 +25,6 @@ from training.synth.generate import Recipe, turned_views
 SIDE_PX = 512
 YAWS_DEG = (0, -40, 40)
 GROUP_COLUMNS = ("ethnicity", "race")
-TIMED_RUNS = 5
 
 
 def run_photos(folder: Path, model: Model, per_group: int = 20) -> list[dict[str, object]]:
@@ -66,8 +65,4 @@ def run_speed(model: Model) -> list[dict[str, object]]:
         "three photos": lambda: reconstruct([sighted(photo) for photo in photos], model),
         "refit of three after a pin": lambda: refit(result, pinned),
     }
-    return [{"job": name, "seconds": median_seconds(job)} for name, job in jobs.items()]
-
-
-def median_seconds(job: Callable[[], object]) -> float:
-    return round(float(np.median(timeit.repeat(job, number=1, repeat=TIMED_RUNS))), 3)
+    return [{"job": name, "seconds": round(median_seconds(job), 3)} for name, job in jobs.items()]

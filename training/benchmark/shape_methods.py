@@ -20,7 +20,7 @@ from model.shape.raycast import RayCaster
 from model.weights import Model, load_model
 from training.benchmark.heads import ALIGNMENT_ROUNDS, ICT_FILE, MID_NOSE, SCAN_FILE, write_ict_heads
 from training.benchmark.memory import peak_gib
-from training.benchmark.shape import SIDE_PX, median_seconds
+from training.benchmark.shape import SIDE_PX
 from training.benchmark.surfaces import (
     MEAN,
     METHODS,
@@ -33,6 +33,7 @@ from training.benchmark.surfaces import (
     sighted,
     surface_by,
 )
+from training.benchmark.timing import median_seconds
 from training.heads.register import nearest_on
 from training.heads.scans import similarity
 from training.shape.learn import people_in
@@ -157,7 +158,7 @@ def costs(model_name: str | None) -> Figures:
     model = load_model(model_name, "cpu")
     return {
         name: {
-            "seconds": median_seconds(partial(from_photos, *job, model)),
+            "seconds": round(median_seconds(partial(from_photos, *job, model)), 3),
             "GiB": round(peak_gib(partial(afresh, *job, model_name)), 2),
         }
         for name, job in jobs.items()

@@ -2,7 +2,6 @@
 
 import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from model.photo import Photo, load_photo
 from model.result_files import save_result
 from model.views import scene_box
 from model.weights import Model, load_model
+from training.benchmark.timing import seconds_of
 
 SIZES = {"900 px": (900, 900), "12 MP": (3024, 4032)}
 REPEATS = 7
@@ -38,12 +38,6 @@ def framed(photo: Photo, size: tuple[int, int]) -> Photo:
 def whole_job(path: Path, model: Model) -> None:
     photo = load_photo(path)
     save_result(decompose(photo, model), photo, path.with_suffix(""))
-
-
-def seconds_of(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
 
 
 def paper_network() -> Callable[[], object]:

@@ -1,7 +1,6 @@
 """How near stereo comes to the true disparity of a real pair and the true depth of rendered faces, and how quickly."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,7 +20,9 @@ from model.shape.stereo.learned import LearnedMatcher
 from model.shape.stereo.measure import measure_frames, measure_stereo
 from model.shape.stereo.options import StereoOptions
 from model.shape.stereo.pairs import load_pair, open_videos
+from training.benchmark.clips import write_video
 from training.benchmark.speed import paper_network
+from training.benchmark.timing import median_seconds
 from training.synth.generate import BASELINE_MM, Recipe, disparity, stereo_pair
 from training.synth.sample import Label, Sample
 
@@ -30,7 +31,7 @@ STAGES = ("SGBM, holes filled", "refined", "with the head as a prior", "madnet, 
 BAD_PX, BAD_MM = 2, 1
 SIDE_PX, TIMED_SIDE_PX, FRAME_HEIGHT_PX = 640, 1000, 360
 DARKER_BELOW_ITA = 10
-TIMED_RUNS, TIMED_FRAMES = 5, 50
+TIMED_FRAMES = 50
 
 Table = list[dict[str, object]]
 
@@ -100,40 +101,22 @@ def run_speed(weights: str | None = None, seed: int = 1) -> Table:
         photos = folder / "left.jpg", folder / "right.jpg"
         for view, path in zip((left, right), photos, strict=True):
             Photo(cv2.resize(view.photo, (TIMED_SIDE_PX,) * 2, interpolation=cv2.INTER_CUBIC)).save(path)
-        clip = _write_clip(frames, folder / "clip.mp4")
+        clip = write_video(folder / "clip.mp4", map(np.hstack, frames), (2 * SIDE_PX, FRAME_HEIGHT_PX), 25, "mp4v")
         seconds = {
-            "the paper's network, 256 px": _median_s(paper_network()),
-            "sgbm: a 1 MP pair, files to files": _median_s(lambda: save_stereo(measure_stereo(*photos), folder)),
-            "madnet: a 1 MP pair, files to files": _median_s(
+            "the paper's network, 256 px": median_seconds(paper_network()),
+            "sgbm: a 1 MP pair, files to files": median_seconds(lambda: save_stereo(measure_stereo(*photos), folder)),
+            "madnet: a 1 MP pair, files to files": median_seconds(
                 lambda: save_stereo(measure_stereo(*photos, madnet), folder), runs=1
             ),
             "sgbm: a 640x360 frame, file to files": _frame_s(clip, sgbm),
             "madnet: a 640x360 frame, file to files": _frame_s(clip, madnet),
-            "madnet: a 640x360 frame's disparity, adapting": _median_s(
+            "madnet: a 640x360 frame's disparity, adapting": median_seconds(
                 lambda: [network.match(views, *span_px, then_learn=True) for views in frames], runs=1
             )
             / len(frames),
-            "madnet: the same, not adapting": _median_s(lambda: network.match(frames[0], *span_px)),
+            "madnet: the same, not adapting": median_seconds(lambda: network.match(frames[0], *span_px)),
         }
     return [{"job": job, "seconds": round(each, 3), "per second": round(1 / each, 1)} for job, each in seconds.items()]
-
-
-def _median_s(job: Callable[[], object], runs: int = TIMED_RUNS) -> float:
-    """After one run to warm up."""
-    times = []
-    for _ in range(1 + runs):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times[1:]))
-
-
-def _write_clip(frames: list[list[np.ndarray]], path: Path) -> Path:
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, (2 * SIDE_PX, FRAME_HEIGHT_PX))
-    for views in frames:
-        writer.write(cv2.cvtColor(np.hstack(views), cv2.COLOR_RGB2BGR))
-    writer.release()
-    return path
 
 
 def _frame_s(clip: Path, options: StereoOptions) -> float:

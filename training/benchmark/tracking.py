@@ -1,12 +1,11 @@
 """How true and how steady tracking is on rendered clips, and how quick on any video."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 from tqdm import tqdm
@@ -20,6 +19,7 @@ from model.shape.tracking.curves import Performance, performance
 from model.shape.tracking.follow import follow_video
 from model.video import open_video
 from model.weights import Model
+from training.benchmark.clips import write_video
 from training.heads.portrait import BACKDROP, painted_head, photograph
 
 FRAMES_PER_S = 25
@@ -46,11 +46,14 @@ class Script:
 
 
 def write_clip(path: Path, script: Script, seed: int = 0) -> Path:
-    """A random head as Motion JPEG, with new noise in each frame. It comes back from hiding in another place."""
+    return write_video(path, _frames(script, seed), (CAMERA.width, CAMERA.height), FRAMES_PER_S)
+
+
+def _frames(script: Script, seed: int) -> Iterator[np.ndarray]:
+    """A random head, with new noise in each frame. It comes back from hiding in another place."""
     head, rng = load_head_model(), np.random.default_rng(seed)
     identity, jaw = rng.standard_normal(len(head.identity)), np.array(head.expression_names) == "jawOpen"
     albedo = painted_head(head, head.vertices(identity), rng)
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), FRAMES_PER_S, (CAMERA.width, CAMERA.height))
     for index, (yaw_deg, opening) in enumerate(zip(script.yaw_deg, script.jaw, strict=True)):
         if script.hidden[index]:
             pixels = np.full((CAMERA.height, CAMERA.width, 3), 255 * BACKDROP)
@@ -58,9 +61,7 @@ def write_clip(path: Path, script: Script, seed: int = 0) -> Path:
             turned = Rotation.from_euler("y", yaw_deg, degrees=True).apply(head.vertices(identity, opening * jaw))
             vertices = turned + PLACE_MM + (40 * script.hidden[:index].any(), 0, 0)
             pixels = photograph(vertices.astype(np.float32), head.triangles, CAMERA, albedo)[0].pixels
-        writer.write((pixels + rng.normal(0, NOISE, pixels.shape)).clip(0, 255).astype(np.uint8)[..., ::-1].copy())
-    writer.release()
-    return path
+        yield (pixels + rng.normal(0, NOISE, pixels.shape)).clip(0, 255).astype(np.uint8)
 
 
 def tracked(path: Path, model: Model) -> tuple[Performance, Performance, dict[str, float]]:

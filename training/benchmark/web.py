@@ -10,6 +10,7 @@ from pathlib import Path
 from gradio_client import handle_file
 
 from training.benchmark.server import Server, enlarged_face, serving
+from training.benchmark.timing import seconds_of
 from training.benchmark.visitor import Visitor
 
 MEGAPIXELS = (0.05, 0.8, 12, 48)
@@ -105,9 +106,7 @@ def _timed(jobs: Jobs) -> dict[str, float]:
     for name, job in jobs.items():
         seconds: list[float] = []
         while len(seconds) < REPEATS and sum(seconds) < REPEAT_WITHIN_S:
-            started = time.perf_counter()
-            job()
-            seconds.append(time.perf_counter() - started)
+            seconds.append(seconds_of(job))
         medians[name] = statistics.median(seconds)
     return medians
 
