@@ -6,11 +6,7 @@ from app.library import Library, storable
 from app.opinion import Opinion, marks_png
 from app.visitors import Visitor
 from db.tables import Feedback, Rating, Tag
-from model.physics.tone import TONE_BANDS, ita
-
-
-def tone_band(ita_degrees: float) -> str:
-    return next((name for name, (low, _) in TONE_BANDS.items() if ita_degrees > low), "dark")
+from model.physics.tone import ita, tone_band
 
 
 def send_feedback(library: Library, visitor: Visitor, result_id: str, opinion: Opinion) -> Feedback:

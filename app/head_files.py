@@ -8,8 +8,9 @@ import numpy as np
 
 from app.tables import write_table
 from model.files import replacing
+from model.image_output import write_image
 from model.photo import Photo
-from model.result_files import WHITE_16, write_image
+from model.result_files import WHITE_16
 from model.shape.gltf import to_glb
 from model.shape.obj import save_obj
 from model.shape.portrait import Portrait
@@ -43,10 +44,7 @@ def write_textures(portrait: Portrait, skin: Skin, folder: Path) -> None:
     skin.albedo.save(folder / "albedo.png")
     maps = {name: getattr(skin, name) for name in (SKIN_TEXTURES if portrait.has_colour else ("seen",))}
     for name, values in (maps | {"relief": 0.5 + portrait.relief / RELIEF_SPAN_MM}).items():
-        write_image(
-            np.rint(values.astype(np.float32).clip(0, 1) * WHITE_16).astype(np.uint16),
-            folder / f"{name}.png",
-        )
+        write_image(np.rint(values.astype(np.float32).clip(0, 1) * WHITE_16).astype(np.uint16), folder / f"{name}.png")
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from model.config import SCENE_SIZE
-from model.face.crop import BROW_TOP, CHIN
+from model.face.mesh import BROW_TOP, CHIN
 from model.photo import Box, Photo, Size
 
 SCENE_PER_BOX = 1.8

@@ -21,6 +21,11 @@ def ita(lab: ArrayLike) -> np.ndarray:
     return np.degrees(np.arctan2(lab[..., 0] - 50, lab[..., 2]))
 
 
+def tone_band(ita_degrees: float) -> str:
+    """The name of an ITA's band in TONE_BANDS."""
+    return next((name for name, (low, _) in TONE_BANDS.items() if ita_degrees > low), "dark")
+
+
 def pigments_for_ita(ita_degrees: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Melanin and haemoglobin that have this ITA. Faces of one tone spread about 0.55 in log haemoglobin."""
     tones, melanin, haemoglobin = constants()["tone_curve"]

@@ -123,6 +123,13 @@ def followed_points(fit: HeadFit, model: LandmarkModel) -> tuple[np.ndarray, np.
     return chosen, points[chosen]
 
 
+def projection_slopes(fit: HeadFit, points: np.ndarray) -> np.ndarray:
+    """(N, 2, 3) pixels per millimetre, at points in camera space."""
+    x, y, z = points.T
+    zero, one = np.zeros_like(z), np.ones_like(z)
+    return (np.array([[one, zero, -x / z], [zero, -one, y / z]]) * (fit.camera.focal_px / -z)).transpose(2, 0, 1)
+
+
 def _improve(fit: HeadFit, model: LandmarkModel, seen: np.ndarray, robust: bool) -> HeadFit:
     """One Gauss-Newton step in a small turn, a shift, the identity and the expression."""
     chosen, points = followed_points(fit, model)
@@ -135,10 +142,7 @@ def _improve(fit: HeadFit, model: LandmarkModel, seen: np.ndarray, robust: bool)
         trust /= np.sqrt(1 + np.sum(residual**2, axis=1) / (OUTLIER_SPREADS * spread_px) ** 2)
     weight = trust / (SPREAD_INFLATION * spread_px)
 
-    x, y, z = points.T
-    zero, one = np.zeros_like(z), np.ones_like(z)
-    by_point = np.array([[one, zero, -x / z], [zero, -one, y / z]]) * (weight * fit.camera.focal_px / -z)
-    by_point = by_point.transpose(2, 0, 1)  # (478, 2, 3): weighted pixels per millimetre
+    by_point = projection_slopes(fit, points) * weight[:, None, None]
     by_turn = np.cross((points - fit.translation)[:, None], by_point)
     by_shape = (by_point @ fit.rotation).astype(np.float32) @ model.modes[chosen]
     jacobian = np.concatenate([by_turn, by_point, by_shape], axis=2).reshape(seen.size, -1)

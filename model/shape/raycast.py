@@ -10,6 +10,8 @@ from typing import Self
 import numpy as np
 from embreex import mesh_construction, rtcore_scene
 
+FROM_OPENCV = np.diag([1.0, -1.0, -1.0])  # whose cameras look along +Z, with +Y down
+
 
 @dataclass(frozen=True)
 class Pinhole:

@@ -38,9 +38,7 @@ class Reference:
 
 def run(references: Path, head: HeadModel | None = None, tests: int = 8, scans: int = 16) -> list[dict[str, object]]:
     """Mean distances from reference faces to the fitted model. `references` holds ICT_FILE and SCAN_FILE."""
-    for name in (ICT_FILE, SCAN_FILE):
-        if not (references / name).is_file():
-            raise InputError(f"{references} lacks the reference head {name}")
+    check_references(references)
     head = head or load_head_model()
     real_scan = Reference(references / SCAN_FILE, SCAN_MM_PER_UNIT, eyes_shut=True)
     rows: list[dict[str, object]] = []
@@ -79,6 +77,20 @@ def run_landmark_fit(head: HeadModel | None = None) -> list[dict[str, object]]:
     return [{"renders": len(figures), **dict(zip(columns, np.median(figures, axis=0).round(2).tolist(), strict=True))}]
 
 
+def check_references(references: Path) -> None:
+    for name in (ICT_FILE, SCAN_FILE):
+        if not (references / name).is_file():
+            raise InputError(f"{references} lacks the reference head {name}")
+
+
+def aligned_distance(vertices: np.ndarray, triangles: np.ndarray, points: np.ndarray) -> float:
+    """The mean distance from (N, 3) points to a mesh, once that has been turned, shifted and scaled onto them."""
+    for _ in range(ALIGNMENT_ROUNDS):
+        nearest = nearest_on(vertices, triangles, points).interpolate(vertices, triangles)
+        vertices = trimesh.transform_points(vertices, similarity(nearest, points))
+    return float(nearest_on(vertices, triangles, points).distance.mean())
+
+
 def write_ict_heads(file: Path, folder: Path, count: int) -> list[Path]:
     with np.load(file) as ict:
         neutral, modes, triangles = ict["neutral"], ict["identity"].astype(np.float32), ict["triangles"]
@@ -105,8 +117,5 @@ def _errors_mm(head: HeadModel, reference: Reference) -> list[float]:
     errors = []
     for count in (0, FEW_MODES, None):
         vertices = registration.fit_modes(count, reference.eyes_shut, expressive=False).vertices
-        for _ in range(ALIGNMENT_ROUNDS):
-            nearest = nearest_on(vertices, triangles, points).interpolate(vertices, triangles)
-            vertices = trimesh.transform_points(vertices, similarity(nearest, points))
-        errors.append(nearest_on(vertices, triangles, points).distance.mean() * mm_per_placed)
+        errors.append(aligned_distance(vertices, triangles, points) * mm_per_placed)
     return errors

@@ -12,7 +12,7 @@ from model.errors import InputError
 from model.photo import Photo
 from model.physics.constants import LIGHT_NAMES
 from model.physics.levels import to_levels
-from model.physics.tone import TONE_BANDS
+from model.physics.tone import TONE_BANDS, tone_band
 from model.weights import Model
 from training.benchmark.methods import Case, Maps, decoded, errors, every_method
 from training.synth.generate import SAMPLES_PER_HEAD, Recipe, samples_of_head
@@ -33,7 +33,7 @@ def unseen_samples(heads: int, recipe: Recipe) -> Iterator[Sample]:
 def groups_of(sample: Sample) -> dict[str, str]:
     return {
         "all": "all",
-        "tone": next(name for name, (low, high) in TONE_BANDS.items() if low < sample.ita <= high),
+        "tone": tone_band(sample.ita),
         "light": LIGHTS[LIGHT_NAMES[sample.light_weights.argmax()][0]],
         "camera": "unusual" if np.linalg.norm(sample.camera) > UNUSUAL_CAMERA else "usual",
     }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -44,10 +45,8 @@ def run_photos(folder: Path, model: Model, per_group: int = 20) -> list[dict[str
             own = result.neutral()[face]
             faces.append(trimesh.transform_points(own, similarity(own, head.mean[face])))
         if len(faces) > 1:
-            apart = np.linalg.norm(np.array(faces)[:, None] - faces, axis=3).mean(axis=2)[
-                np.triu_indices(len(faces), 1)
-            ]
-            values = np.round([*np.median(figures, axis=0), apart.mean()], 2).tolist()
+            apart = [np.linalg.norm(one - other, axis=1).mean() for one, other in combinations(faces, 2)]
+            values = np.round([*np.median(figures, axis=0), np.mean(apart)], 2).tolist()
             columns = ("landmarks' error, mm", "mean face's, mm", "between two people, mm")
             rows.append({"group": group, "people": len(faces), **dict(zip(columns, values, strict=True))})
     return rows

@@ -18,7 +18,14 @@ from model.shape.head import load_head_model
 from model.shape.portrait_options import FIT
 from model.shape.raycast import RayCaster
 from model.weights import Model, load_model
-from training.benchmark.heads import ALIGNMENT_ROUNDS, ICT_FILE, MID_NOSE, SCAN_FILE, write_ict_heads
+from training.benchmark.heads import (
+    ICT_FILE,
+    MID_NOSE,
+    SCAN_FILE,
+    aligned_distance,
+    check_references,
+    write_ict_heads,
+)
 from training.benchmark.memory import peak_gib
 from training.benchmark.shape import SIDE_PX
 from training.benchmark.surfaces import (
@@ -33,8 +40,8 @@ from training.benchmark.surfaces import (
     sighted,
     surface_by,
 )
+from training.benchmark.tables import DARKER, LIGHTER, tone_group
 from training.benchmark.timing import median_seconds
-from training.heads.register import nearest_on
 from training.heads.scans import similarity
 from training.shape.learn import people_in
 from training.synth.figure import Figure
@@ -44,8 +51,7 @@ from training.synth.scanned import scanned_figure
 POSES_DEG = {"front": 0, "40°": -40, "80°": 80}
 OTHER_SIDE_DEG = 40
 FACE_RADIUS_MM, NEAR_RADIUS_MM, ERROR_POINTS = 75, 110, 600
-DARKER_BELOW_ITA = 10
-ERROR_COLUMNS = (*POSES_DEG, "light to tan", "brown and dark", "real scan")
+ERROR_COLUMNS = (*POSES_DEG, LIGHTER, DARKER, "real scan")
 GALLERY = ("neutral", "front")
 PROBES = {"smiling": [("smiling", "front")], "turned": [("neutral", "left_3quarter"), ("neutral", "right_3quarter")]}
 
@@ -65,9 +71,7 @@ def run(
 
 def errors_mm(references: Path, model: Model, heads: int, looks: int) -> Figures:
     """Each head is rendered in `looks` tones and lights. Where a method finds no face, the mean face stands in."""
-    for name in (ICT_FILE, SCAN_FILE):
-        if not (references / name).is_file():
-            raise InputError(f"{references} lacks the reference head {name}")
+    check_references(references)
     errors = defaultdict(list)
     with TemporaryDirectory() as folder:
         paths = [*write_ict_heads(references / ICT_FILE, Path(folder), heads), references / SCAN_FILE]
@@ -89,7 +93,7 @@ def _trials(path: Path, seed: int, looks: int, model: Model) -> Iterator[tuple[s
     for look in range(looks):
         samples = list(turned_views(Recipe(SIDE_PX, seed, scan=figure), look, (*POSES_DEG.values(), OTHER_SIDE_DEG)))
         views = [sighted(Photo(sample.photo)) for sample in samples]
-        tone = "brown and dark" if samples[0].ita < DARKER_BELOW_ITA else "light to tan"
+        tone = tone_group(samples[0].ita)
         jobs = [(name, name, pose, [view]) for name in METHODS for pose, view in zip(POSES_DEG, views, strict=False)]
         for name, method, pose, given in [*jobs, (THREE, FIT, "front", [views[0], views[1], views[-1]])]:
             surface = None if name in fixed else surface_by(method, given, model)
@@ -111,10 +115,7 @@ def error_from(figure: Figure) -> Callable[[Surface], float]:
         placing = similarity(surface.landmarks, figure.landmarks[:MESH_POINTS])
         vertices = trimesh.transform_points(surface.vertices, placing)
         triangles = surface.triangles[np.linalg.norm(vertices - nose, axis=1)[surface.triangles[:, 0]] < NEAR_RADIUS_MM]
-        for _ in range(ALIGNMENT_ROUNDS):
-            nearest = nearest_on(vertices, triangles, points).interpolate(vertices, triangles)
-            vertices = trimesh.transform_points(vertices, similarity(nearest, points))
-        return float(nearest_on(vertices, triangles, points).distance.mean())
+        return aligned_distance(vertices, triangles, points)
 
     return error
 

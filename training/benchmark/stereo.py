@@ -22,6 +22,7 @@ from model.shape.stereo.options import StereoOptions
 from model.shape.stereo.pairs import load_pair, open_videos
 from training.benchmark.clips import write_video
 from training.benchmark.speed import paper_network
+from training.benchmark.tables import DARKER, LIGHTER, tone_group
 from training.benchmark.timing import median_seconds
 from training.synth.generate import BASELINE_MM, Recipe, disparity, stereo_pair
 from training.synth.sample import Label, Sample
@@ -30,7 +31,6 @@ REAL_VIEWS, REAL_TRUTH = ("motorcycle_left.png", "motorcycle_right.png"), "motor
 STAGES = ("SGBM, holes filled", "refined", "with the head as a prior", "madnet, as trained", "madnet, adapted")
 BAD_PX, BAD_MM = 2, 1
 SIDE_PX, TIMED_SIDE_PX, FRAME_HEIGHT_PX = 640, 1000, 360
-DARKER_BELOW_ITA = 10
 TIMED_FRAMES = 50
 
 Table = list[dict[str, object]]
@@ -39,11 +39,11 @@ Table = list[dict[str, object]]
 def run(middlebury: Path | None = None, weights: str | None = None, faces: int = 12, seed: int = 1) -> Table:
     """`middlebury` is a folder with the Motorcycle pair at quarter size, as scikit-image ships it."""
     rows = [_real_pair(middlebury, weights)] if middlebury else []
-    groups: dict[str, list[np.ndarray]] = {"light to tan": [], "brown and dark": []}
+    groups: dict[str, list[np.ndarray]] = {LIGHTER: [], DARKER: []}
     for head in tqdm(range(faces), "Stereo pairs", disable=None):
         left, right = stereo_pair(Recipe(SIDE_PX, seed), head)
         errors = _face_errors(left, right, weights)
-        groups["brown and dark" if left.ita < DARKER_BELOW_ITA else "light to tan"].append(errors)
+        groups[tone_group(left.ita)].append(errors)
     for tones, of_group in groups.items():
         if of_group:
             name, figures = f"{len(of_group)} rendered faces, {tones}", np.array(of_group)

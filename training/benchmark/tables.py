@@ -7,7 +7,16 @@ import plotly.graph_objects as go
 from plotly.colors import qualitative
 from plotly.subplots import make_subplots
 
+from model.physics.tone import tone_band
+
 Rows = Sequence[Mapping[str, object]]
+
+LIGHTER, DARKER = "light to tan", "brown and dark"
+
+
+def tone_group(ita_degrees: float) -> str:
+    """For tables with too few faces for every band."""
+    return DARKER if tone_band(ita_degrees) in ("brown", "dark") else LIGHTER
 
 
 def columns_of(rows: Rows) -> list[str]:

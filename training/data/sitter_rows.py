@@ -19,7 +19,7 @@ from model.shape.methods.passes import DISTANCES_MM
 from model.shape.methods.windows import Placement
 from model.shape.networks.chart import PIVOT
 from model.shape.reconstruct.marks import circumstances, detector_errors, view_angles_deg
-from model.shape.reconstruct.prior import IMMOVABLE, Prior, identity_prior
+from model.shape.reconstruct.prior import Prior, identity_prior
 from model.shape.reconstruct.refine import follow_landmarks, observe, refine
 from model.shape.reconstruct.result import View
 from model.shape.reconstruct.shading import usual_colouring
@@ -62,7 +62,7 @@ def sitter_rows(paths: list[Path], head: HeadModel) -> list[Row]:
     rough = dict(filter(None, (_roughly_fitted(path, head) for path in paths)))
     posed = {view: fit for view, fit in rough.items() if _believed(fit)}
     matched = _matched_identity(posed, head)
-    prior = identity_prior(head) if matched is None else Prior(matched, IMMOVABLE * np.eye(len(matched)))
+    prior = identity_prior(head) if matched is None else Prior.fixed(matched)
     rows = []
     for view, fit in (posed if matched is None else rough).items():
         assert view.face

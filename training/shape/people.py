@@ -10,7 +10,7 @@ from model.shape.fit import HeadFit
 from model.shape.head import HeadModel
 from model.shape.reconstruct.marks import DetectorErrors
 from model.shape.reconstruct.picture import Picture
-from model.shape.reconstruct.prior import IMMOVABLE, Prior, own_prior
+from model.shape.reconstruct.prior import Prior, own_prior
 from model.shape.reconstruct.refine import Observation, follow_landmarks, observe, refine
 from model.shape.reconstruct.repeatable import Repeatability, causes, cautious
 from model.shape.reconstruct.result import View
@@ -50,7 +50,7 @@ def measure_sitter(
     fits = refine(fits, dict(enumerate(observations)), beliefs, errors, colouring=None).fits
     pictures = [(each.picture, fit) for each, fit in zip(observations, fits, strict=True)]
     if others:
-        more_fits, more, _ = start(others, Prior(fits[0].identity, IMMOVABLE * np.eye(len(head.identity))))
+        more_fits, more, _ = start(others, Prior.fixed(fits[0].identity))
         fits, observations = fits + more_fits, observations + more
     return Sitter(
         group, pictures, [Sighting(fit, each.landmarks) for fit, each in zip(fits, observations, strict=True)]

@@ -16,7 +16,7 @@ from model.errors import InputError
 from model.face.canvas import Canvas
 from model.face.find import Face, find_faces
 from model.face.mask import skin_mask
-from model.face.mesh import MESH_POINTS
+from model.face.mesh import CHIN, LEFT_TRAGUS, MESH_POINTS, NOSE_TIP, RIGHT_TRAGUS
 from model.face.networks import INPUT_PX, run_person
 from model.face.regions import face_parts
 from model.face.window import brightened
@@ -35,7 +35,6 @@ PATTERN_SHAPE, PATTERN_TEXEL_MM, PATTERN_CENTRE_MM = (256, 208), 0.75, -28.0
 MIN_PX_PER_CM, MAX_ASYMMETRY = 9.0, 0.12
 LOG_MELANIN_PER_LOG_LUMINANCE = -1.5
 LOG_BLOOD_PER_REDNESS, MAX_BLOOD_SPREAD = 4.5, 0.11
-NOSE_TIP, RIGHT_EDGE, LEFT_EDGE, MESH_TOP, CHIN = 1, 234, 454, 10, 152
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +122,7 @@ def _local_mean(values: np.ndarray, weights: np.ndarray, sigma_mm: float) -> np.
 def _harvest_face(library: Library, photo: Photo, face: Face, head: HeadModel) -> None:
     """Carry a large frontal face onto the mean head by its landmarks."""
     points = face.landmarks[:MESH_POINTS, :2]
-    right, left = np.linalg.norm(points[[RIGHT_EDGE, LEFT_EDGE]] - points[NOSE_TIP], axis=1)
+    right, left = np.linalg.norm(points[[RIGHT_TRAGUS, LEFT_TRAGUS]] - points[NOSE_TIP], axis=1)
     x0, y0, x1, y1 = np.clip([points.min(axis=0), points.max(axis=0)], 0, photo.size).astype(int).ravel().tolist()
     box, size = (x0, y0, x1, y1), PATTERN_SHAPE[::-1]
     sharp = Canvas(face, (0, 0, *photo.size), photo.size).px_per_cm > MIN_PX_PER_CM

@@ -16,7 +16,7 @@ from model.shape.raycast import RayCaster, normalise, vertex_normals
 from model.shape.reconstruct.build import view_error_mm
 from model.shape.reconstruct.marks import detector_errors, fitted_landmarks
 from model.shape.reconstruct.picture import in_sight
-from model.shape.reconstruct.prior import IMMOVABLE, Prior
+from model.shape.reconstruct.prior import Prior
 from model.shape.reconstruct.refine import follow_landmarks, observe
 from model.shape.reconstruct.result import FittedView, Reconstruction, View
 from model.shape.reconstruct.solver import Beliefs
@@ -41,7 +41,7 @@ def _errors_mm(view: View, face: Face, fit: HeadFit) -> list[float]:
     """The fit's identity and the mean face, each in the pose and expression that suit the landmarks."""
     seen, errors = observe(view.photo, face, fit.head, view.profile), []
     for identity in (fit.identity, np.zeros(len(fit.identity))):
-        beliefs = Beliefs(Prior(identity, IMMOVABLE * np.eye(len(identity))), [view.photo.focal_px is not None])
+        beliefs = Beliefs(Prior.fixed(identity), [view.photo.focal_px is not None])
         (posed,) = follow_landmarks(
             [seen.start], {0: seen.landmarks}, beliefs, detector_errors(), [0] * seen.is_profile
         )

@@ -6,6 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 from scipy import sparse
+from scipy.spatial.transform import Rotation
 
 from model.shape.fit import EXPRESSION_DEVIATION, HeadFit, solve_bounded
 from model.shape.head import HeadModel
@@ -36,8 +37,7 @@ def _nearest_head(points: np.ndarray, chosen: np.ndarray, camera: Pinhole, head:
     modes, overlaps = _modes_at(head, tuple(chosen.tolist()))
     counts, shape = (6, len(head.identity), len(head.expression)), head.mean[chosen]
     prior = np.diag(np.repeat((1e-9, 1, EXPRESSION_DEVIATION**-2), counts)) * SPREAD_MM**2
-    left, _, right = np.linalg.svd((points - points.mean(axis=0)).T @ (shape - shape.mean(axis=0)))
-    rotation = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right  # Kabsch (1976)
+    rotation = Rotation.align_vectors(points - points.mean(axis=0), shape - shape.mean(axis=0))[0].as_matrix()
     translation = points.mean(axis=0) - rotation @ shape.mean(axis=0)
     for _ in range(STEPS):
         rigid = [

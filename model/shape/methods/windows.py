@@ -11,11 +11,10 @@ from model.face.window import Window
 from model.photo import Photo
 from model.shape.fit import HeadFit
 from model.shape.networks.chart import PIVOT, WINDOW_MM
-from model.shape.raycast import Pinhole, normalise
+from model.shape.raycast import FROM_OPENCV, Pinhole, normalise
 
 PIVOT_SHARES = {LEFT_TRAGUS: 0.43, RIGHT_TRAGUS: 0.43, NOSE_TIP: 0.04, CHIN: 0.1}
 BROW_TO_CHIN_MM = 170.0
-FROM_OPENCV = np.diag([1.0, -1.0, -1.0])  # whose cameras look along +Z, with +Y down
 
 
 @dataclass(frozen=True, eq=False)

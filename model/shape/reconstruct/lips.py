@@ -5,9 +5,10 @@ The landmark term alone leaves a slight smile shut, as the head's landmarks lie 
 
 import numpy as np
 
+from model.shape.fit import projection_slopes
 from model.shape.raycast import normalise
 from model.shape.reconstruct.marks import mark_points
-from model.shape.reconstruct.solver import Equations, projection_slopes
+from model.shape.reconstruct.solver import Equations
 
 UPPER, LOWER = np.array([13, 82, 312, 81, 311]), np.array([14, 87, 317, 178, 402])  # the inner edges, in pairs
 ROLLS_MM = 2.0  # by which the head's own pairs lie further apart than its lips: 0.5 as the jaw drops, 2.7 in a smile

@@ -9,10 +9,10 @@ from functools import cache, lru_cache
 import numpy as np
 
 from model.assets import ASSETS
-from model.shape.fit import HeadFit, followed_points
+from model.shape.fit import HeadFit, followed_points, projection_slopes
 from model.shape.head import LANDMARK_COUNT, HeadModel
 from model.shape.outline import landmark_model
-from model.shape.reconstruct.solver import POSE_COUNT, ZOOM, Equations, Points, in_order, projection_slopes
+from model.shape.reconstruct.solver import POSE_COUNT, ZOOM, Equations, Points, in_order
 
 ERRORS_FILE = ASSETS / "shape" / "landmark_errors.npz"
 YAWS_DEG = np.array([-44, -22, 0, 22, 44])  # each has its own model

@@ -11,7 +11,7 @@ from model.photo import Photo
 from model.shape.fit import USUAL_DISTANCE_MM, HeadFit
 from model.shape.head import LANDMARK_COUNT, HeadModel
 from model.shape.outline import HEAD_CENTRE_MM
-from model.shape.raycast import Pinhole, RayCaster
+from model.shape.raycast import FROM_OPENCV, Pinhole, RayCaster
 from model.shape.reconstruct.result import Pin, Reconstruction
 from model.shape.reconstruct.solver import Equations, Points
 
@@ -82,7 +82,6 @@ def posed_by_pins(fit: HeadFit, pins: Sequence[Pin]) -> HeadFit | None:
         found, turn, shift = cv2.solvePnP(in_head, slopes, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP)
     except cv2.error:  # the pins coincide, or lie on a line
         return None
-    from_opencv = np.diag([1, -1, -1])
     if not found or (in_head @ cv2.Rodrigues(turn)[0][2] + shift[2]).min() <= 0:
         return None
-    return replace(fit, rotation=from_opencv @ cv2.Rodrigues(turn)[0], translation=from_opencv @ shift.ravel())
+    return replace(fit, rotation=FROM_OPENCV @ cv2.Rodrigues(turn)[0], translation=FROM_OPENCV @ shift.ravel())

@@ -22,9 +22,13 @@ class Prior:
     precision: np.ndarray  # (K, K)
 
     @classmethod
-    def mean_face(cls, head: HeadModel) -> "Prior":
+    def fixed(cls, identity: np.ndarray) -> "Prior":
         """Allows no other identity."""
-        return cls(np.zeros(len(head.identity)), IMMOVABLE * np.eye(len(head.identity)))
+        return cls(identity, IMMOVABLE * np.eye(len(identity)))
+
+    @classmethod
+    def mean_face(cls, head: HeadModel) -> "Prior":
+        return cls.fixed(np.zeros(len(head.identity)))
 
 
 def steadiness(head: HeadModel) -> np.ndarray:

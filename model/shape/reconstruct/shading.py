@@ -12,11 +12,11 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from model.assets import ASSETS
-from model.shape.fit import HeadFit
+from model.shape.fit import HeadFit, projection_slopes
 from model.shape.head import HeadModel
 from model.shape.raycast import Hits, RayCaster, normalise, vertex_normals
 from model.shape.reconstruct.picture import Picture, in_sight
-from model.shape.reconstruct.solver import POSE_COUNT, Equations, Points, in_order, projection_slopes
+from model.shape.reconstruct.solver import POSE_COUNT, Equations, Points, in_order
 from model.shape.surface import at_uv
 
 COLOURING_FILE = ASSETS / "shape" / "colouring.npz"

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from model.shape.fit import projection_slopes
 from model.shape.head import Part
 from model.shape.raycast import RayCaster, normalise, vertex_normals
 from model.shape.reconstruct.picture import Picture
-from model.shape.reconstruct.solver import Equations, Points, projection_slopes
+from model.shape.reconstruct.solver import Equations, Points
 
 STEP_MM = 0.5
 OFFSETS_MM = np.arange(-7, 7 + STEP_MM, STEP_MM)  # outward, along which an edge is sought

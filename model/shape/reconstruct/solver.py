@@ -11,7 +11,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from model.shape.fit import USUAL_DISTANCE_MM, HeadFit, solve_bounded
+from model.shape.fit import USUAL_DISTANCE_MM, HeadFit, projection_slopes, solve_bounded
 from model.shape.head import HeadModel
 from model.shape.reconstruct.prior import Prior
 
@@ -72,13 +72,6 @@ def in_order(fit: HeadFit, by_shape: np.ndarray, by_pose: np.ndarray) -> np.ndar
     """(..., P) from derivatives by the (..., K + E) modes and by the (..., POSE_COUNT) pose."""
     count = len(fit.identity)
     return np.concatenate([by_shape[..., :count], by_pose, by_shape[..., count:]], axis=-1, dtype=np.float32)
-
-
-def projection_slopes(fit: HeadFit, points: np.ndarray) -> np.ndarray:
-    """(N, 2, 3) pixels per millimetre, at points in camera space."""
-    x, y, z = points.T
-    zero, one = np.zeros_like(z), np.ones_like(z)
-    return (np.array([[one, zero, -x / z], [zero, -one, y / z]]) * (fit.camera.focal_px / -z)).transpose(2, 0, 1)
 
 
 @lru_cache(maxsize=4)
