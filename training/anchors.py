@@ -28,6 +28,7 @@ def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor) -> Tensor:
 
     More blood under a greener light looks much the same, and nothing else in a real photo would stop that drift.
     """
-    slope, intercept = np.polyfit(*np.log(constants()["tone_curve"][1:]), 1)
+    melanins, haemoglobins = np.log(constants()["tone_curve"][1:])
+    slope, intercept = np.polyfit(melanins, haemoglobins, 1)
     excess = log_haemoglobin - intercept - slope * log_melanin.detach()
     return excess.mean().square() + LONE_BLOOD_WEIGHT * excess.square().mean()

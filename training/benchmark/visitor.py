@@ -95,7 +95,7 @@ class Visitor:
         self.send("POST", "gradio_api/queue/join", json=body)
         stream = self.send("GET", "gradio_api/queue/data", params=session).text
         messages = [json.loads(line.removeprefix("data:")) for line in stream.split("\n") if line]
-        output = next((each["output"] for each in messages if each["msg"] == "process_completed"), {})
+        output: dict[str, Any] = next((each["output"] for each in messages if each["msg"] == "process_completed"), {})
         if "data" not in output:
             raise RefusedError(output.get("error", stream))
         return output["data"]
