@@ -39,10 +39,11 @@ class LearnedMatcher:
         if last is None or self.followed >= MAX_FOLLOWED_FRAMES:
             return None
         views = [last.rectification.warp(view, side) for side, view in enumerate(views)]
-        (dense, sure), head = both(
+        matched, head = both(
             lambda: self.network.match(views, *_range(last), then_learn=self.adapting),
             lambda: see_head(views[0], focal_px),
         )
+        dense, sure = matched
         if sure.mean() < MIN_KEPT_SHARE * self.settled_share:
             return None
         self.followed += 1
