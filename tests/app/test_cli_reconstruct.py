@@ -12,11 +12,13 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from app.cli import cli
+from model.assets import ASSETS
 from model.errors import InputError
 from model.face.find import find_faces
 from model.photo import load_photo
 from model.shape.head import LANDMARKS_68, load_head_model
 from training.benchmark.tracking import Script, write_clip
+from training.heads.register import nearest_on
 
 head = load_head_model()
 
@@ -142,6 +144,18 @@ def test_each_file_gets_its_own_head_however_large_or_grey(examples, tmp_path):
     assert reprojection_px(report_in(out / "large"), tmp_path / "large.jpg") < 0.04
 
 
+@pytest.mark.parametrize("method", ["3ddfa", "prnet", "pifuhd"])
+def test_a_networks_landmarks_lie_on_its_mesh_and_on_the_face(examples, tmp_path, method):
+    photo = examples / "obama.jpg"
+    done = run(photo, "--method", method, "--weights", ASSETS / method, "--no-obj", "--no-maps", "--out", tmp_path)
+    report, mesh = report_in(tmp_path / "obama"), trimesh.load_mesh(tmp_path / "obama/face.glb", process=False)
+    nose = np.array(report["landmarks_3d"][27:31])
+
+    assert done.exit_code == 0 and report["method"] == method
+    assert nearest_on(mesh.vertices, mesh.faces, nose).distance.max() < 0.001
+    assert reprojection_px(report, photo) < 0.1
+
+
 def test_a_video_gives_the_same_curves_as_a_table_and_as_an_animation(tmp_path):
     clip, broken = write_clip(tmp_path / "clip.avi", Script.of(8)), tmp_path / "broken.mp4"
     broken.write_text("not a video")
@@ -169,4 +183,8 @@ def test_what_is_wrong_with_the_command_is_said_before_any_work(tmp_path):
         run(*(f"{number}.jpg" for number in range(13)), "--out", tmp_path / "out")
     with pytest.raises(InputError, match="no method 'magic'"):
         run("a.jpg", "--method", "magic", "--out", tmp_path / "out")
+    with pytest.raises(InputError, match=r"PRNet takes one photo.*--each"):
+        run("a.jpg", "b.jpg", "--method", "prnet", "--out", tmp_path / "out")
+    with pytest.raises(InputError, match="where prnet is needed"):
+        run("a.jpg", "--method", "prnet", "--weights", ASSETS / "production", "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -415,6 +415,11 @@ def test_a_head_is_drawn_edited_pinned_downloaded_and_deleted(visit, photos):
         page.mouse.dblclick(x + 15, y)
     assert removed.value.json()["pins"] == []
 
+    press(page, "Compare methods on this photo")
+    expect(page.locator(".compared figcaption .note")).to_have_text(
+        [re.compile(r"mean face \d\.\d\d")] * 4, timeout=90_000
+    )
+
     page.get_by_text("A stereo pair", exact=True).click()
     page.locator("#head-intake input").set_input_files([photos.face, photos.faceless])
     expect(page.locator("#head-refusals")).to_contain_text("ace.jpg and faceless.png: this is not a stereo pair")

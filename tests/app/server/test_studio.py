@@ -1,6 +1,7 @@
 """`/reconstruct`, and the routes behind the 3D tab."""
 
 import io
+import json
 import threading
 import zipfile
 from types import SimpleNamespace
@@ -19,6 +20,7 @@ from app.studio.shelf import Shelf, Work
 from app.studio.works import head_work
 from app.visitors import Visitor
 from db.errors import FullError
+from model.errors import InputError
 from model.photo import Photo, load_photo
 from model.shape.portrait_options import PortraitOptions
 from model.shape.reconstruct.pins import default_pose
@@ -64,13 +66,32 @@ def test_the_api_returns_a_head_and_keeps_nothing(server, photos):
     assert [file for file in server.home.rglob("*") if file.suffix in (".jpg", ".png", ".glb")] == []
 
 
+def test_the_api_runs_a_network_on_one_photo_only(server, photos):
+    client, face = server.client(), handle_file(photos.face)
+    report, _ = client.predict(face, method="3ddfa", returns="report.json", api_name="/reconstruct")
+
+    assert report["method"] == "3ddfa" and report["network"].startswith("3ddfa")
+    with pytest.raises(AppError, match="3DDFA takes one photo"):
+        client.predict([face, handle_file(photos.large)], method="3ddfa", api_name="/reconstruct")
+
+
+def test_methods_are_compared_against_one_mean_face(ann):
+    replies = [ann.http.get(f"{ann.base}/views/0/methods/{method}") for method in ("fit", "prnet")]
+    (fit, mean), (prnet, same_mean) = (json.loads(reply.headers["x-errors-mm"]) for reply in replies)
+
+    assert fit != prnet and mean == pytest.approx(same_mean, abs=0.01)
+    assert "head" in trimesh.load_scene(io.BytesIO(replies[1].content), "glb").geometry
+    assert "No face" in ann.http.get(f"{ann.base}/views/1/methods/prnet").json()["detail"]
+    assert "no method" in ann.http.get(f"{ann.base}/views/0/methods/magic").json()["detail"]
+
+
 def test_a_3d_job_holds_up_neither_photos_nor_sliders(server, photos, monkeypatch):
     started, release, bob, eve = threading.Event(), threading.Event(), server.client(), server.client()
 
     def held(*_):
         started.set()
         release.wait(60)
-        return []
+        raise InputError("released")
 
     monkeypatch.setattr(model.shape.sitting, "find_faces", held)
     jobs = [eve.submit(handle_file(photos.face), api_name="/reconstruct") for _ in range(2)]
@@ -85,7 +106,14 @@ def test_a_3d_job_holds_up_neither_photos_nor_sliders(server, photos, monkeypatc
 
 
 def test_a_head_is_its_visitors_alone_until_they_delete_everything(server, ann):
-    paths = ("mesh/neutral", "textures/albedo", "views/0/photo", "views/0/pins", "files/face.glb")
+    paths = (
+        "mesh/neutral",
+        "textures/albedo",
+        "views/0/photo",
+        "views/0/pins",
+        "views/0/methods/3ddfa",
+        "files/face.glb",
+    )
     for path in paths:
         own = ann.http.get(f"{ann.base}/{path}")
         assert (own.status_code, own.headers["cache-control"]) == (200, "no-store")
