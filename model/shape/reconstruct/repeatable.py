@@ -18,7 +18,7 @@ from model.shape.reconstruct.solver import Beliefs, Equations
 # How far the whole mesh may move, as a root mean square, at the cost of one deviation:
 FROM_MEAN_MM, FROM_KEPT_MM = 0.3, 0.06
 GAIN = 2.0  # The caution and the filter both shrink a face toward the mean; this gives it back its character.
-BELIEVED_SHARES = (0.25, 0.6)  # for plain skin and for uneven skin
+BELIEVED_SHARE = 0.6
 UNEVENNESS_RAMP = (0.45, 0.62)  # from the most of plain rendered skin to the least of most real photos
 
 
@@ -64,9 +64,8 @@ def repeatable_prior(
     people, prior = identity_prior(head), cautious(beliefs.identity, head, need)
     fit = evidence.solve(replace(beliefs, identity=cautious(people, head, need)))[view]
     kept = people.mean + GAIN**need * learnt.keep @ (fit.identity - people.mean - causes(fit) @ learnt.offsets)
-    kept = need * kept + (1 - need) * evidence.solve(beliefs)[view].identity
-    kept += np.interp(need, (0, 1), BELIEVED_SHARES) * (prior.mean - kept)
-    hold = mesh_metric(head) / FROM_KEPT_MM**2
+    kept += BELIEVED_SHARE * (prior.mean - kept)
+    hold = need**2 * mesh_metric(head) / FROM_KEPT_MM**2
     return Prior(
         np.linalg.solve(prior.precision + hold, prior.precision @ prior.mean + hold @ kept), prior.precision + hold
     )
