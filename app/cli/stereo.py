@@ -1,5 +1,6 @@
 """`stereo`: disparity, depth and a mesh from a stereo pair or video."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,6 +39,7 @@ def stereo(
         method, baseline_mm, focal_px, offset_px, squeezed, keep_order, whole_scene, adapt_steps, weights
     )
 
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # PyTorch's spinning threads crawl on a busy machine
     from model.shape.stereo.pairs import are_videos, check_photos, open_videos
 
     paths = [left, right] if right else [left]
