@@ -12,7 +12,7 @@ from model.shape.reconstruct.solver import POSE_COUNT, Equations, in_order
 from model.views import quarter_turns, scene_view, upright_view
 from model.weights import Model
 
-SPREAD = 1.0  # at each of 1,500 points, which err together
+SPREAD = 2.0  # at each of 1,500 points, which err together
 OUTLIER = 0.2
 
 
