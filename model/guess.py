@@ -24,6 +24,8 @@ PATCH_RADIUS = 0.006  # of the photo's longer side
 PATCH_RANGE = (0.004, 0.97)  # linear values between which a grey patch can be read
 LIT_PERCENTILE = 80  # skin this well lit faces the light as a card held beside it does
 LEVELLING_STEPS = (10, 3, 3)  # between which the tint is renewed
+CAST_SAMPLES = 2000
+SOLVED_FROM = ("state", "spread", "observed")
 TINT_RANGE = (0.5, 2.0)
 DARKEST = 1e-4  # linear; keeps a black channel from dividing by zero
 
@@ -64,7 +66,22 @@ def guess_face(photo: Photo, face: Face, box: Box, model: Model) -> Guess:
         float(found["exposure_spread"][0]),
     )
     state, spread = as_photographed(found["state"][0]), as_photographed(found["spread"][0])
-    return Guess(observed, state, spread, _faded(mask, box, photo.size), scene)
+    guess = Guess(observed, state, spread, _faded(mask, box, photo.size), scene)
+    return _with_cast_settled(guess, model) if "mask_logit" in found else guess
+
+
+def _with_cast_settled(guess: Guess, model: Model) -> Guess:
+    """A hue that the solve would leave unexplained all over the skin belongs to the light."""
+    skin = np.flatnonzero((guess.mask > 0.5) & (guess.observed.max(0) < PATCH_RANGE[1]))
+    if not len(skin):
+        return guess
+    some = skin[:: 1 + len(skin) // CAST_SAMPLES]
+    given = {name: getattr(guess, name).reshape(1, -1, guess.mask.size)[..., some] for name in SOLVED_FROM}
+    given |= {"table": guess.scene.optics(model)["table"], "cast": guess.scene.cast[None]}
+    given["state"] = model.run("step", **given)["moved"]
+    explained = model.run("finish", **given)["reconstruction"][0].mean(0, dtype=np.float32)
+    cast = guess.scene.cast * ((given["observed"][0].mean(1) + DARKEST) / (explained + DARKEST)).clip(*TINT_RANGE)
+    return replace(guess, scene=replace(guess.scene, cast=cast / np.float32(cast @ LUMINANCE)))
 
 
 def _faded(mask: np.ndarray, box: Box, photo_size: Size) -> np.ndarray:

@@ -22,7 +22,7 @@ from model.physics.constants import CAMERA_COMPONENTS, D65_K, DAYLIGHT
 from model.physics.decoder import standard_table
 
 EXAMPLE_PIXELS = 37  # no other axis has this length, which is how the free axes are told
-HALF_FROM_VALUES = 2048  # smaller arrays, which include the physics' tables, keep single precision
+HALF_FROM_VALUES = 40_000  # smaller arrays, such as the physics' tables and the finest layers, keep single precision
 
 
 def save_weights(encoder: nn.Module, config: ModelConfig, folder: Path) -> None:
