@@ -85,8 +85,7 @@ def decompose(photo: Photo, model: Model, options: Options | None = None) -> Dec
 def solve_maps(photo: Photo, box: Box, guess: Guess, model: Model) -> dict[str, np.ndarray]:
     """Take one step of the solve at the guess's resolution, then one at the photo's."""
     scene = {"table": guess.scene.optics(model)["table"], "cast": (guess.scene.cast * guess.tint)[None]}
-    coarse = {name: getattr(guess, name).reshape(1, -1, guess.mask.size) for name in ("state", "spread", "observed")}
-    settled = model.run("step", **coarse, **scene)["moved"].reshape(guess.state.shape)
+    settled = model.run("step", **guess.pixels(), **scene)["moved"].reshape(guess.state.shape)
     planes = np.concatenate([settled, guess.spread, guess.mask[None]])
 
     width, height = box_size(box)

@@ -25,7 +25,6 @@ PATCH_RANGE = (0.004, 0.97)  # linear values between which a grey patch can be r
 LIT_PERCENTILE = 80  # skin this well lit faces the light as a card held beside it does
 LEVELLING_STEPS = (10, 3, 3)  # between which the tint is renewed
 CAST_SAMPLES = 2000
-SOLVED_FROM = ("state", "spread", "observed")
 TINT_RANGE = (0.5, 2.0)
 DARKEST = 1e-4  # linear; keeps a black channel from dividing by zero
 
@@ -39,6 +38,10 @@ class Guess:
     scene: Scene
     # (3,) the skin's typical colour over the nearest that two pigments give. The solve leaves this part unexplained.
     tint: np.ndarray = field(default_factory=lambda: np.ones(3, np.float32))
+
+    def pixels(self) -> dict[str, np.ndarray]:
+        """What the solve's graphs take of it, each as (1, C, N)."""
+        return {name: getattr(self, name).reshape(1, -1, self.mask.size) for name in ("state", "spread", "observed")}
 
 
 def guess_face(photo: Photo, face: Face, box: Box, model: Model) -> Guess:
@@ -76,7 +79,7 @@ def _with_cast_settled(guess: Guess, model: Model) -> Guess:
     if not len(skin):
         return guess
     some = skin[:: 1 + len(skin) // CAST_SAMPLES]
-    given = {name: getattr(guess, name).reshape(1, -1, guess.mask.size)[..., some] for name in SOLVED_FROM}
+    given = {name: values[..., some] for name, values in guess.pixels().items()}
     given |= {"table": guess.scene.optics(model)["table"], "cast": guess.scene.cast[None]}
     given["state"] = model.run("step", **given)["moved"]
     explained = model.run("finish", **given)["reconstruction"][0].mean(0, dtype=np.float32)
