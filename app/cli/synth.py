@@ -53,7 +53,8 @@ def synth(
     from training.heads.scans import scans_in
     from training.synth.dataset import Job, claim_folder, write_heads
     from training.synth.generate import Recipe
-    from training.synth.library import Library, harvest, training_photos
+    from training.synth.harvest import harvest, training_photos
+    from training.synth.library import Library
     from training.synth.scanned import scanned_figure
 
     head, warn = load_head_model(head_model), partial(tqdm.write, file=sys.stderr)

@@ -17,12 +17,12 @@ from model.photo import Photo, load_photo
 from model.physics.tone import TONE_BANDS
 from model.shape.head import load_head_model
 from model.workers import Workers
+from training.benchmark.appearance import appearance
 from training.benchmark.renders import TEST_SEED, groups_of, unseen_samples
 from training.people import is_test, photos_in
-from training.synth.appearance import appearance
 from training.synth.dataset import Job, write_heads
 from training.synth.generate import Recipe
-from training.synth.library import harvest, training_photos
+from training.synth.harvest import harvest, training_photos
 
 SPEED_PX, LOOKS_PX = 128, 208
 FACE_MISS_PER_SIDE = 0.1  # A face found farther than this from the true one is another.

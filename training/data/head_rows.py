@@ -15,16 +15,17 @@ from training.data.rendered_packs import rendered_pack
 from training.data.volume_rows import volume_fields
 from training.run import Run
 from training.synth.anatomy import Anatomy
-from training.synth.body import random_expression
 from training.synth.camera import develop
 from training.synth.complexion import Complexion, random_complexion
+from training.synth.draws import chance, log_uniform
+from training.synth.dress import dress
+from training.synth.expression import random_expression
 from training.synth.figure import Figure, bare_figure, dressed_figure
 from training.synth.generate import Recipe, lit_scene, random_surface
 from training.synth.library import Library
-from training.synth.patterns import chance, log_uniform, mix
+from training.synth.patterns import mix
 from training.synth.render import expose, meter
 from training.synth.stage import Stage
-from training.synth.surface import dress
 from training.synth.view import look, random_shot
 
 PICTURE_PX = 256

@@ -11,7 +11,8 @@ from model.workers import in_processes
 from training.data.packs import Pack, Row, fingerprint, save_rows
 from training.run import Run
 from training.synth.generate import Recipe
-from training.synth.library import Library, harvest, training_photos
+from training.synth.harvest import harvest, training_photos
+from training.synth.library import Library
 
 Maker = Callable[[Recipe, int], list[Row]]
 

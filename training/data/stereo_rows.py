@@ -9,8 +9,8 @@ from numpy.random import Generator, default_rng
 from model.photo import load_photo
 from model.shape.stereo.sgbm import seen_from_left
 from training.data.packs import Row
+from training.synth.draws import chance, log_uniform
 from training.synth.generate import Recipe, disparity, stereo_pair
-from training.synth.patterns import chance, log_uniform
 
 TILE_PX = 256
 DRAWN_PX = 2 * TILE_PX  # and then halved, for soft edges

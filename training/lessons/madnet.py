@@ -21,7 +21,7 @@ from training.lessons.lesson import Lesson
 from training.lessons.stereo_scenes import Pairs, face_scenes, layered_scenes, photographed, textures
 from training.run import Run
 from training.sheets import save_sheet
-from training.synth.library import training_photos
+from training.synth.harvest import training_photos
 
 FACE_PX = 448
 DRAWINGS_PER_HEAD = 8

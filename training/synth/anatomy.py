@@ -1,9 +1,10 @@
 """Where the parts of a face lie in a view. Worked out once, and shared by all the colourings of that view."""
 
+import cv2
 import numpy as np
 
 from training.synth.body import above_collar_mm
-from training.synth.hair import SKULL_CENTRE, beard_zone
+from training.synth.haircut import SKULL_CENTRE, beard_zone
 from training.synth.library import PATTERN_CENTRE_MM, PATTERN_TEXEL_MM
 from training.synth.mesh import Material
 from training.synth.patterns import Chart, ramp
@@ -25,7 +26,7 @@ class Anatomy:
         stretch = 0.7 * (ramp(y, 50, 110) - ramp(y, -85, -120) * ramp(y, -260, -130))
         self.skin = Chart(np.arctan2(x, forward) * radius.clip(50), y + stretch * (HEAD_RADIUS_MM - radius), pixel_mm)
         self.front = Chart(x, y, pixel_mm)
-        self.sides = sides = Chart(np.abs(x), y, pixel_mm)  # both halves of the face, folded together
+        self.sides = sides = self.front.folded()
         self.facing = facing = ramp(z, -55, -20)
 
         self.lips = ramp(view.marks[0], 0.15, 0.85)
@@ -53,6 +54,5 @@ class Anatomy:
 
     def carry(self, pattern: np.ndarray, mirrored: bool) -> np.ndarray:
         """A pattern from the library, as this view sees it."""
-        across = -self.front.across if mirrored else self.front.across
-        chart = Chart(across, self.front.up - PATTERN_CENTRE_MM, self.front.pixel_mm)
-        return chart.sample(pattern.astype(np.float32), PATTERN_TEXEL_MM, border=0) * self.facing
+        chart = (self.front.mirrored() if mirrored else self.front).moved(0, -PATTERN_CENTRE_MM)
+        return chart.sample(pattern.astype(np.float32), PATTERN_TEXEL_MM, cv2.BORDER_CONSTANT) * self.facing

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from model.photo import to_srgb
 from model.physics.constants import LUMINANCE
-from training.synth.patterns import blur, chance, log_uniform, mix, pick
+from model.srgb import to_srgb
+from training.synth.draws import chance, log_uniform, pick
+from training.synth.patterns import blur, mix
 
 MAX_ERROR_STOPS = 2.0
 MID_GREY = 0.18

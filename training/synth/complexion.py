@@ -8,8 +8,9 @@ from numpy.random import Generator
 from model.physics.constants import HAEMOGLOBIN_RANGE, MELANIN_RANGE
 from model.physics.tone import pigments_for_ita
 from training.synth.anatomy import Anatomy
+from training.synth.draws import chance, log_normal, log_uniform
 from training.synth.library import Library
-from training.synth.patterns import chance, log_normal, log_uniform, ramp
+from training.synth.patterns import ramp
 
 LOG_BLOOD_SPREAD = 0.42  # between people; the regions of one face add the rest of what was measured
 

@@ -10,10 +10,12 @@ from numpy.random import Generator
 from model.shape.head import HeadModel
 from model.shape.raycast import Hits, RayCaster
 from training.synth import props
-from training.synth.body import body_mesh, collar, random_expression, turn_torso
-from training.synth.hair import BALD, Haircut, beard_mesh, hair_meshes, random_haircut
+from training.synth.body import body_mesh, collar, turn_torso
+from training.synth.draws import chance, pick
+from training.synth.expression import random_expression
+from training.synth.hair import beard_mesh, hair_meshes
+from training.synth.haircut import ABOVE_ANY_HEAD_MM, BALD, Haircut, random_haircut
 from training.synth.mesh import Material, Mesh, join, rotation, subdivide
-from training.synth.patterns import chance, pick
 
 SUBDIVIDED_ABOVE = 1.5
 
@@ -84,14 +86,15 @@ def dressed_figure(
         body = subdivide(body)
     haircut = random_haircut(rng)
     headwear = pick(rng, {"none": 90, "hat": 7, "scarf": 3})
-    rim_mm = rng.uniform(32, 62) if headwear == "hat" else 1000.0
+    rim_mm = rng.uniform(32, 62) if headwear == "hat" else ABOVE_ANY_HEAD_MM
     bearded = haircut.style in ("shaved", "short", "coiled") and headwear != "scarf" and chance(rng, 0.09)
     collared = chance(rng, 0.4)
 
     if headwear == "scarf":
         ears = body.marks[body.triangles, 1].max(axis=1) > 0.1
         body = replace(body, materials=np.where(ears, Material.HAT, body.materials))
-    worn = [body, *[collar(rng, head, body)] * collared]
+    its_collar = collar(rng, head, body)  # Drawn even if it is not worn: later draws of a seed depend on that.
+    worn = [body, its_collar] if collared else [body]
     if headwear == "scarf":
         worn.append(props.headscarf(rng, body))
     meshes = [_shoulders_turned(rng, join(worn), pose_deg)]

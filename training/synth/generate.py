@@ -11,23 +11,25 @@ from model.physics.tone import ITA_RANGE
 from model.shape.head import HeadModel, load_head_model
 from training.synth.camera import develop
 from training.synth.complexion import random_complexion
+from training.synth.draws import chance
+from training.synth.dress import dress
 from training.synth.figure import Figure, random_figure, random_pose
 from training.synth.library import Library
 from training.synth.lights import random_lighting
-from training.synth.patterns import chance
 from training.synth.render import expose, measure, meter
 from training.synth.sample import Sample
 from training.synth.scanned import scanned_surface
 from training.synth.scene import Scene, light_scene, obstruct
 from training.synth.spectra import STANDARD_SPECTRA, random_spectra
 from training.synth.stage import Stage
-from training.synth.surface import Surface, dress
+from training.synth.surface import Surface
 from training.synth.view import Shot, look, random_shot
 
 SAMPLES_PER_HEAD = 8
 COARSE_PX = 208  # larger pictures get finer hair and a smoother outline
 BASELINE_MM = 63.0
 CLOSE_DISTANCE_MM = (600.0, 1000.0)
+NEAR_FRONTAL, FRONTAL = 0.375, 0.1  # shares of the usual range of poses: yaws of up to 30° and 8°
 ORBIT_DEG = np.linspace(-60, 60, 49)
 
 
@@ -95,7 +97,7 @@ def _facing_shot(rng: Generator, recipe: Recipe, turn: float) -> tuple[Figure, S
 def cubes_of_head(recipe: Recipe, head: int) -> list[Sample]:
     """SAMPLES_PER_HEAD multispectral cubes of one head within 30° of frontal, pictured under D65 by the mean camera."""
     rng = default_rng([recipe.seed, head])
-    stage = Stage.of(look(*_facing_shot(rng, recipe, turn=0.375)))
+    stage = Stage.of(look(*_facing_shot(rng, recipe, turn=NEAR_FRONTAL)))
     return [
         measure(light_scene(own, stage, surface, random_lighting(own), STANDARD_SPECTRA, recipe.library), head)
         for own, surface in _colourings(rng, recipe, stage)
@@ -118,7 +120,7 @@ def _views(recipe: Recipe, head: int, figure: Figure, front: Shot, shots: Iterab
 
 def stereo_pair(recipe: Recipe, head: int) -> Iterator[Sample]:
     """The left and the right view of a rectified pair, BASELINE_MM apart."""
-    figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=0.375)
+    figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=NEAR_FRONTAL)
     return _views(recipe, head, figure, front, [replace(front, shift_mm=side * BASELINE_MM / 2) for side in (-1, 1)])
 
 
@@ -129,12 +131,12 @@ def disparity(left: Sample) -> np.ndarray:
 
 def orbit(recipe: Recipe, head: int) -> Iterator[Sample]:
     """The frames of a camera that circles a still person, from the picture's left to its right."""
-    figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=0.1)
+    figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=FRONTAL)
     return _views(recipe, head, figure, front, (replace(front, orbit_deg=angle) for angle in ORBIT_DEG))
 
 
 def turned_views(recipe: Recipe, head: int, yaws_deg: Iterable[float]) -> Iterator[Sample]:
     """A person who turns before a still camera and still lights."""
-    figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=0.1)
+    figure, front = _facing_shot(default_rng([recipe.seed, head]), recipe, turn=FRONTAL)
     shots = (replace(front, pose_deg=front.pose_deg + np.array([yaw, 0, 0])) for yaw in yaws_deg)
     return _views(recipe, head, figure, front, shots)

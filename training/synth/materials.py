@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.random import Generator
 
-from model.photo import to_linear
+from model.srgb import to_linear
 from training.synth.anatomy import EYE_CENTRE_MM, IRIS_MM, Anatomy
+from training.synth.draws import chance, log_normal, log_uniform, pick
 from training.synth.library import Library
-from training.synth.patterns import Chart, blur, chance, colour, log_normal, log_uniform, mix, pick, ramp, silhouette
+from training.synth.patterns import Chart, blur, colour, mix, ramp, silhouette
 
 SCLERA_LUMINANCE, TEETH_LUMINANCE = 0.48, 0.64
 BRIGHTNESS_SPREAD = 0.18  # of their logarithms
@@ -36,18 +37,20 @@ def any_colour(rng: Generator) -> np.ndarray:
     return level * tint * (colour(1.3, 0.85, 0.55) if kind == "brown" else 1)
 
 
+def _tint(rng: Generator, log_spread: float) -> np.ndarray:
+    return np.exp(rng.normal(0, log_spread, (3, 1, 1)), dtype=np.float32)
+
+
 def hair_colour(rng: Generator) -> np.ndarray:
     if chance(rng, 0.02):
         return 0.6 * any_colour(rng)
-    return colour(*pick(rng, HAIR)) ** rng.uniform(0.88, 1.12) * np.exp(
-        rng.normal(0, 0.04, (3, 1, 1)), dtype=np.float32
-    )
+    return colour(*pick(rng, HAIR)) ** rng.uniform(0.88, 1.12) * _tint(rng, 0.04)
 
 
 def _from_photo(rng: Generator, chart: Chart, picture: np.ndarray, texel_mm: float) -> np.ndarray:
     across, up = (rng.normal(0, 0.12, 2) * len(picture) * texel_mm).tolist()
-    moved = Chart(chart.across * (1 if chance(rng, 0.5) else -1) + across, chart.up + up, chart.pixel_mm)
-    return moved.sample(to_linear(picture), texel_mm)
+    either_way = chart if chance(rng, 0.5) else chart.mirrored()
+    return either_way.moved(across, up).sample(to_linear(picture), texel_mm)
 
 
 def cloth(rng: Generator, chart: Chart, library: Library) -> np.ndarray:
@@ -67,7 +70,7 @@ def backdrop(rng: Generator, chart: Chart, library: Library) -> np.ndarray:
     """Radiance of the background where the light on the face is 1: a studio's paper, a real place or random shapes."""
     if chance(rng, 0.3):
         level = rng.uniform(0.55, 1.1) if chance(rng, 0.5) else log_uniform(rng, 0.01, 0.6)
-        paper = level * np.exp(rng.normal(0, 0.02 if chance(rng, 0.65) else 0.35, (3, 1, 1)), dtype=np.float32)
+        paper = level * _tint(rng, 0.02 if chance(rng, 0.65) else 0.35)
         glow = chart.blob(rng.normal(0, 60), rng.normal(0, 60), 220) - 0.7
         return paper * np.exp(glow * rng.uniform(0, 0.7) + chart.noise(rng, 90) * rng.exponential(0.03))
     gain = log_normal(rng, PLACE_OVER_FACE, 0.6)
@@ -77,8 +80,7 @@ def backdrop(rng: Generator, chart: Chart, library: Library) -> np.ndarray:
         return gain * _from_photo(rng, chart, defocused, rng.uniform(1.0, 2.2))
     scene, softness_mm = any_colour(rng) + 0.05, log_uniform(rng, 1, 14)
     for _ in range(4):
-        across, up = rng.normal(0, 100, 2).tolist()
-        moved = Chart(chart.across + across, chart.up + up, chart.pixel_mm)
+        moved = chart.moved(*rng.normal(0, 100, 2).tolist())
         scene = mix(scene, any_colour(rng), silhouette(rng, moved, softness_mm) * rng.uniform(0.4, 1))
     return gain * scene * np.exp(0.2 * chart.noise(rng, log_uniform(rng, 15, 120)))
 

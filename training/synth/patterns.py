@@ -1,36 +1,16 @@
-"""Random numbers and random patterns. Patterns are functions of coordinates on a surface, so they stay put on it."""
+"""Random patterns. They are functions of coordinates on a surface, so they stay put on it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-Option = TypeVar("Option")
+from training.synth.draws import chance, log_uniform, pick
 
 TILE_PX = 256
 GRAIN_PX = 10  # width of one bright or dark patch of the noise tile
-
-
-def chance(rng: Generator, probability: float) -> bool:
-    return rng.random() < probability
-
-
-def log_uniform(rng: Generator, low: float, high: float) -> float:
-    return low * (high / low) ** rng.random()
-
-
-def log_normal(rng: Generator, median: float, sigma: float) -> float:
-    return median * float(np.exp(rng.normal(0, sigma)))
-
-
-def pick(rng: Generator, odds: Mapping[Option, float]) -> Option:
-    """One key, drawn in proportion to its value."""
-    totals = np.cumsum(list(odds.values()))
-    return list(odds)[np.searchsorted(totals, rng.random() * totals[-1])]
 
 
 def ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:
@@ -72,6 +52,16 @@ class Chart:
     def turned(self, angle: float) -> "Chart":
         cos, sin = float(np.cos(angle)), float(np.sin(angle))
         return Chart(cos * self.across + sin * self.up, cos * self.up - sin * self.across, self.pixel_mm)
+
+    def moved(self, across: float, up: float) -> "Chart":
+        return Chart(self.across + across, self.up + up, self.pixel_mm)
+
+    def mirrored(self) -> "Chart":
+        return Chart(-self.across, self.up, self.pixel_mm)
+
+    def folded(self) -> "Chart":
+        """Both halves of a face, laid on one another."""
+        return Chart(np.abs(self.across), self.up, self.pixel_mm)
 
     def noise(self, rng: Generator, width_mm: float, height_mm: float | None = None) -> np.ndarray:
         """Smooth noise of unit variance with patches of this size. It fades once they are smaller than a pixel."""

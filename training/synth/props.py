@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from training.synth.draws import chance, log_uniform
 from training.synth.mesh import Material, Mesh, join, rings_mesh, rotation, shell, tube
-from training.synth.patterns import chance, log_uniform, ramp
+from training.synth.patterns import ramp
 
 AROUND = np.linspace(0, 2 * np.pi, 28, endpoint=False)
 

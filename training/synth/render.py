@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from model.photo import to_srgb
 from model.physics.colour import reflectance_to_lab
 from model.physics.constants import LUMINANCE
 from model.physics.skin import contact_reflectance
 from model.physics.tone import ita
+from model.srgb import to_srgb
 from training.synth import camera
 from training.synth.mesh import rotation_angles
 from training.synth.sample import Sample

@@ -17,7 +17,7 @@ from training.heads.scans import load_scan, place_scan
 from training.synth.body import marks_of, materials_of
 from training.synth.complexion import Complexion
 from training.synth.figure import Figure, Texture
-from training.synth.hair import HAIRLINE_MM, Haircut
+from training.synth.haircut import SHAVED
 from training.synth.mesh import Material, Mesh
 from training.synth.patterns import ramp
 from training.synth.sample import Label
@@ -55,7 +55,7 @@ def scanned_figure(path: Path, head: HeadModel) -> Figure:
         cheek = np.median(scan.albedo(hits[hits.found]), axis=0).clip(decoder.DARKEST_ALBEDO)
         texture = Texture(scan.albedo, cheek)
     nothing = np.zeros(0, np.float32)
-    return Figure(mesh, head.landmarks(wrap), nothing, nothing, Haircut("shaved", HAIRLINE_MM), texture=texture)
+    return Figure(mesh, head.landmarks(wrap), nothing, nothing, SHAVED, texture=texture)
 
 
 def _smooth_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
@@ -93,5 +93,5 @@ def scanned_surface(stage: Stage, skin: Complexion, texture: Texture) -> Surface
     surface.cover(unlike, albedo, 0.4, 0.5)
     eyes = view.cover[Material.EYE] / np.maximum(view.filled, 1e-6)
     surface.cover(eyes, albedo, 1.0, 0.2, Label.SCLERA)
-    surface.cut_out(stage.view, parts)
+    surface.cut_out(view, parts)
     return surface

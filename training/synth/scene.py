@@ -7,10 +7,12 @@ from numpy.random import Generator
 
 from training.synth import materials
 from training.synth.anatomy import EYE_CENTRE_MM
+from training.synth.draws import log_normal, log_uniform
 from training.synth.library import Library
-from training.synth.lights import Lighting, illuminate
+from training.synth.lights import Lighting
 from training.synth.mesh import WET, Material
-from training.synth.patterns import Chart, blur, log_normal, log_uniform, mix, silhouette
+from training.synth.patterns import blur, mix, silhouette
+from training.synth.shading import illuminate
 from training.synth.spectra import Spectra, light_tables, render_skin
 from training.synth.stage import Stage
 from training.synth.surface import Surface
@@ -99,8 +101,7 @@ def light_scene(
 def obstruct(rng: Generator, scene: Scene, library: Library) -> Scene:
     """Paint something of any shape and colour over the picture, unless it would hide too much."""
     view = scene.stage.view
-    across, up = rng.normal([0, 25], 45).tolist()
-    chart = Chart(view.picture.across + across, view.picture.up + up, view.picture.pixel_mm)
+    chart = view.picture.moved(*rng.normal([0, 25], 45).tolist())
     opacity = silhouette(rng, chart, chart.pixel_mm * log_uniform(rng, 0.6, 2.5))
     columns, rows = view.shot.project(view.figure.landmarks)[:, :2].T.astype(int).clip(0, len(opacity) - 1)
     if opacity[rows, columns].mean() > MOST_OF_FACE_HIDDEN or opacity.mean() > MOST_OF_PICTURE_HIDDEN:

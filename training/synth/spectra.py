@@ -19,7 +19,7 @@ from model.physics.constants import (
 )
 from model.physics.light import illuminant
 from model.physics.skin import skin_reflectance
-from training.synth.patterns import chance, log_normal, pick
+from training.synth.draws import chance, log_normal, pick
 from training.synth.sample import Sample
 
 GLOW_SATURATION = 1.5  # light that leaves skin again has passed through it between once and twice
@@ -103,9 +103,9 @@ def spectral_cube(sample: Sample, spectra: Spectra, skin: np.ndarray) -> np.ndar
 
     All else has only a colour, and gets the smoothest spectrum with that colour.
     """
-    rows = [
-        skin_reflectance(_tensor(mel), _tensor(blood))
-        for mel, blood in zip(sample.melanin, sample.haemoglobin, strict=True)
+    rows = [  # one at a time, since the skin model holds many (W, D) arrays
+        skin_reflectance(_tensor(melanin), _tensor(blood))
+        for melanin, blood in zip(sample.melanin, sample.haemoglobin, strict=True)
     ]
     cube = skin[..., None] * (torch.stack(rows).numpy() * sample.diffuse[..., None] + sample.specular[..., None])
     weights = _camera_weights(spectra.light_weights, spectra.temperature_k, spectra.camera)

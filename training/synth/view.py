@@ -12,9 +12,10 @@ from numpy.random import Generator
 
 from model.face.crop import face_box
 from model.shape.raycast import Pinhole, normalise
+from training.synth.draws import log_uniform
 from training.synth.figure import Figure
 from training.synth.mesh import Material, rotation
-from training.synth.patterns import Chart, log_uniform
+from training.synth.patterns import Chart
 
 RAYS_PER_SIDE = 2  # of a pixel
 TARGET = np.array([0.0, -30.0, -40.0])  # the point of the head that cameras aim at

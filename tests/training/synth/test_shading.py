@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from model.physics.constants import FRESNEL
 from model.shape.raycast import Pinhole, normalise
 from training.synth.figure import Figure
-from training.synth.hair import HAIRLINE_MM, Haircut
-from training.synth.lights import highlight, irradiance
+from training.synth.haircut import SHAVED
 from training.synth.mesh import Material, join, plain_mesh, rotation, rotation_angles, subdivide
+from training.synth.shading import highlight, irradiance
 from training.synth.shadows import Shadows
 from training.synth.view import TARGET, Shot, look
 
@@ -24,7 +24,7 @@ def ball(radius, centre=(0, 0, 0), subdivisions=4):
 
 
 def view_of(*meshes):
-    figure = Figure(join(list(meshes)), np.zeros((478, 3)), np.zeros(0), np.zeros(0), Haircut("shaved", HAIRLINE_MM))
+    figure = Figure(join(list(meshes)), np.zeros((478, 3)), np.zeros(0), np.zeros(0), SHAVED)
     return look(figure, Shot(Pinhole.centred(64, 64, 1000), np.zeros(3), 2000))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper
 
-from training.convert_face_models import Converter
+from training.tflite_to_onnx import Converter
 
 
 class Bare(Converter):

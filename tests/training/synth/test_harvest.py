@@ -8,7 +8,7 @@ from model.photo import Photo, load_photo, to_srgb
 from model.shape.head import load_head_model
 from training.people import is_test
 from training.synth.generate import Recipe, samples_of_head
-from training.synth.library import harvest, training_photos
+from training.synth.harvest import harvest, training_photos
 
 
 def test_people_kept_for_testing_are_never_read(tmp_path):

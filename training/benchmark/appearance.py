@@ -15,7 +15,6 @@ from training.synth.patterns import blur
 FACE_PX = 84  # every face is measured at this size, so that sharper photos have no more detail
 MIN_SCLERA_PX, MIN_MOUTH_PX = 12, 60
 CHEEKS = [REGIONS.index(name) + 1 for name in ("left_cheek", "right_cheek")]
-FOREHEAD = REGIONS.index("forehead") + 1
 
 
 def _brightest_third(pixels: np.ndarray, least: int) -> np.ndarray:
