@@ -12,12 +12,10 @@ from torch.nn import functional
 
 from model.encoder.loading import load_encoder
 from model.graphs import graphs
-from model.weights import Model
+from model.weights import GPU_BATCH, GPU_TILE_PIXELS, Model, is_worth_sending
 
-BATCH = 16
 PER_PIXEL = ("state", "spread", "observed")  # the inputs whose last axis differs between calls
 BATCHED = ("encode", "step", "finish")
-LEAST_VALUES = 1000  # fewer are computed on the CPU sooner than they are sent
 
 Tensors = dict[str, Tensor]
 
@@ -29,7 +27,7 @@ class Call:
 
 
 class TorchModel(Model):
-    tile_pixels = 1 << 18
+    tile_pixels = GPU_TILE_PIXELS
 
     def __init__(self, folder: Path, device: str) -> None:
         super().__init__(folder)
@@ -39,7 +37,7 @@ class TorchModel(Model):
         self.driver = ThreadPoolExecutor(1)  # cuDNN would plan its convolutions anew in every thread
 
     def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        if sum(values.size for values in inputs.values()) < LEAST_VALUES:
+        if not is_worth_sending(inputs):
             return super().run(graph, **inputs)
         call = Call({name: torch.tensor(np.ascontiguousarray(x), device=self.device) for name, x in inputs.items()})
         self.waiting[graph].append(call)
@@ -48,7 +46,7 @@ class TorchModel(Model):
 
     def _serve(self, graph: str) -> None:
         waiting = self.waiting[graph]
-        calls = [waiting.popleft() for _ in range(min(len(waiting), BATCH if graph in BATCHED else 1))]
+        calls = [waiting.popleft() for _ in range(min(len(waiting), GPU_BATCH if graph in BATCHED else 1))]
         if not calls:
             return
         try:
@@ -67,7 +65,7 @@ class TorchModel(Model):
         if count == 1:
             return [module(**inputs[0])]
         if graph == "encode":  # filled up, since each size of batch has to be planned
-            together = module(**_joined(inputs + inputs[:1] * (BATCH - count)))
+            together = module(**_joined(inputs + inputs[:1] * (GPU_BATCH - count)))
             return [{name: values[i : i + 1] for name, values in together.items()} for i in range(count)]
         lengths = [each["observed"].shape[2] for each in inputs]
         longest = max(lengths)

@@ -16,6 +16,9 @@ from model.hub import model_folder
 DEFAULT_MODEL = ASSETS / "production"
 PAPER_MODEL = ASSETS / "compact"
 GRAPHS = ("encode", "optics", "step", "finish", "recolour", "spectrum")
+GPU_BATCH = 16  # calls that run together
+GPU_TILE_PIXELS = 1 << 18
+GPU_LEAST_VALUES = 50_000  # fewer are computed on the CPU sooner than they are sent
 
 
 class Model:
@@ -47,6 +50,11 @@ class Model:
         session = self.sessions[graph]
         outputs = session.run(None, {given.name: inputs[given.name] for given in session.get_inputs()})
         return {output.name: values for output, values in zip(session.get_outputs(), outputs, strict=True)}
+
+
+def is_worth_sending(inputs: dict[str, np.ndarray]) -> bool:
+    """To a GPU."""
+    return sum(values.size for values in inputs.values()) >= GPU_LEAST_VALUES
 
 
 def _has_nvidia_driver() -> bool:

@@ -6,8 +6,9 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,6 +18,8 @@ import cv2
 import psutil
 
 from model.errors import InputError
+from model.lending import Loan, lent
+from model.weights import Model
 
 BYTES_PER_WORKER = 2**30  # for a large photo and its maps
 QUEUED_PER_WORKER = 4
@@ -29,7 +32,8 @@ Outcomes = Generator[tuple[int, Any], None, None]
 class Workers:
     count: int | None = None  # on this machine; by default one for each core, as far as memory allows
     scheduler: str | None = None  # a Dask cluster's address, to work there instead
-    threads: bool = False  # these start at once and can share a GPU, but processes keep more cores busy
+    threads: bool = False  # these start at once, but processes keep more cores busy
+    gpu_model: Model | None = None  # lent to the processes; see `loan`
 
     def located(self, path: Path) -> Path:
         """A path as the workers need it: those of a cluster have another working directory."""
@@ -52,26 +56,30 @@ def spread(job: Job, items: Sequence[Any], workers: Workers, out: Path) -> Outco
         yield from on_cluster(job, items, workers.scheduler, out)
         return
     fitting = max(1, min(cv2.getNumberOfCPUs(), psutil.virtual_memory().total // BYTES_PER_WORKER))
-    yield from _on_this_machine(job, items, min(len(items), workers.count or fitting), workers.threads)
+    yield from _on_this_machine(job, items, min(len(items), workers.count or fitting), workers)
 
 
 def in_processes(job: Job, items: Sequence[Any]) -> Iterator[Any]:
     """`job` of each item, in the items' order, from a process for each core."""
     if not items:
         return
-    outcomes, early = _on_this_machine(job, items, min(len(items), cv2.getNumberOfCPUs()), False), dict[int, Any]()
+    outcomes, early = _on_this_machine(job, items, min(len(items), cv2.getNumberOfCPUs()), Workers()), dict[int, Any]()
     for index in range(len(items)):
         while index not in early:
             early.update([next(outcomes)])
         yield early.pop(index)
 
 
-def _on_this_machine(job: Job, items: Sequence[Any], count: int, threads: bool) -> Outcomes:
-    pool: ThreadPoolExecutor | ProcessPoolExecutor
-    if threads or count == 1:
-        pool, work = ThreadPoolExecutor(count), job
-    else:
-        pool, work = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (job,)), _work
+def _on_this_machine(job: Job, items: Sequence[Any], count: int, workers: Workers) -> Outcomes:
+    if workers.threads or count == 1:
+        yield from _in_pool(ThreadPoolExecutor(count), job, items, count)
+        return
+    with lent(workers.gpu_model, count) if workers.gpu_model else nullcontext() as offered:
+        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (job, offered))
+        yield from _in_pool(pool, _work, items, count)
+
+
+def _in_pool(pool: Executor, work: Job, items: Sequence[Any], count: int) -> Outcomes:
     waiting, running = enumerate(items), dict[Future, int]()
     try:
         while True:
@@ -88,11 +96,17 @@ def _on_this_machine(job: Job, items: Sequence[Any], count: int, threads: bool) 
 
 
 _job: Job  # a worker process's own, sent once because it can be large
+_loan: Loan | None = None
 
 
-def _start(job: Job) -> None:
-    global _job
-    _job = job
+def loan() -> Loan | None:
+    """In a worker process, the way to the model that its parent lends, if any."""
+    return _loan
+
+
+def _start(job: Job, offered: Loan | None) -> None:
+    global _job, _loan
+    _job, _loan = job, offered
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent lets the items in hand finish.
     threading.Thread(target=_end_with_parent, daemon=True).start()
     cv2.setNumThreads(1)

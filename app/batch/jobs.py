@@ -9,11 +9,12 @@ from pathlib import Path
 from model.config import MAP_ENCODERS
 from model.decompose import Options, decompose
 from model.errors import InputError
+from model.lending import BorrowedModel
 from model.photo import load_photo
 from model.report import main_figures
 from model.result_files import Export, save_result
 from model.weights import DEFAULT_MODEL, Model, folder_of, load_model
-from model.workers import Workers
+from model.workers import Workers, loan
 
 _loading = threading.Lock()
 
@@ -45,18 +46,22 @@ class ModelChoice:
             return _load(self)
 
     def workers(self, count: int | None, scheduler: str | None) -> Workers:
-        """Those that suit the model: on a GPU, threads, whose photos form its batches. Refuses a damaged model."""
+        """A GPU stays with this process, which batches the workers' calls. Refuses a damaged model."""
         if scheduler:
             load_model(self.folder, "cpu")
             return Workers(count, scheduler)
-        return Workers(count, threads=self.load().device != "cpu")
+        model = self.load()
+        return Workers(count, gpu_model=None if model.device == "cpu" else model)
 
 
 @lru_cache(maxsize=1)
 def _load(choice: ModelChoice) -> Model:
-    if checksum(choice.folder or DEFAULT_MODEL) != choice.checksum:
+    folder = choice.folder or DEFAULT_MODEL
+    if checksum(folder) != choice.checksum:
         raise InputError("the worker's model is not the one that the run began with")
-    return load_model(choice.folder, choice.device)
+    if offered := loan():
+        return BorrowedModel(folder, offered)
+    return load_model(folder, choice.device)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def decompose(
     grey: Grey = None,
     grey_reflectance: GreyReflectance = 0.18,
     model_name: ModelOption = None,
-    device: DeviceOption = "auto",
+    device: DeviceOption = "cpu",
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:
@@ -73,7 +73,7 @@ def edit(
     grey: Grey = None,
     grey_reflectance: GreyReflectance = 0.18,
     model_name: ModelOption = None,
-    device: DeviceOption = "auto",
+    device: DeviceOption = "cpu",
 ) -> None:
     """Change a face's pigments, gloss or light."""
     from model import edit

@@ -52,7 +52,8 @@ def test_maps_and_edits_match(portrait, model, device, options):
 
 
 @pytest.mark.parametrize("graph", ["encode", "step", "finish"])
-def test_calls_that_wait_run_as_one_batch_and_each_gets_its_own_answer(device, graph):
+def test_calls_that_wait_run_as_one_batch_and_each_gets_its_own_answer(device, graph, monkeypatch):
+    monkeypatch.setattr("model.weights.GPU_LEAST_VALUES", 0)
     onnx, pytorch, rng = load_model(PAPER_MODEL, "cpu"), TorchModel(PAPER_MODEL, device), np.random.default_rng(0)
     example = example_inputs(onnx.config)[graph]
 
