@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: run test
+.PHONY: run test test-install
 
 run: .venv/.run
 	$(BIN)/biofacenet serve
@@ -11,6 +11,9 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+test-install:
+	.ci/install
 
 $(BIN)/pip:
 	python3 -m venv .venv
