@@ -2,6 +2,7 @@
 
 import csv
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +10,33 @@ from model.errors import InputError
 from model.photo import PHOTO_SUFFIXES
 
 TEST_ONE_IN = 5
+NEEDED = ("file", "person_id")
 
 
 @dataclass(frozen=True)
 class PersonPhoto:
     path: Path
     person: str
+
+
+def read_labels(table: Path, columns: Iterable[str] = ()) -> list[dict[str, str]]:
+    """The rows of a `labels.csv`, which must have these columns beside `file` and `person_id`."""
+    wanted = {*NEEDED, *columns}
+    try:
+        lines = table.read_text(encoding="utf-8-sig").splitlines() or [""]
+    except UnicodeDecodeError as error:
+        raise InputError(f"{table} is not UTF-8: save it as CSV UTF-8") from error
+    reader = csv.DictReader(lines, restval="", delimiter=max(",;\t", key=lines[0].count))
+    if not wanted <= {name.strip() for name in reader.fieldnames or ()}:
+        raise InputError(f"{table} needs the columns {', '.join(sorted(wanted))} in its first line")
+    rows = []
+    for cells in reader:
+        row = {name.strip(): text.strip() for name, text in cells.items() if name}
+        if all(row[name] for name in NEEDED):
+            rows.append(row)
+        elif any(row.values()):
+            raise InputError(f"{table}, line {reader.line_num}: give both file and person_id")
+    return rows
 
 
 def photos_in(folder: Path) -> list[PersonPhoto]:
@@ -28,11 +50,7 @@ def photos_in(folder: Path) -> list[PersonPhoto]:
     people: dict[Path, str] = {}
     tables = sorted(folder.rglob("labels.csv"))
     for table in tables:
-        with table.open(newline="", encoding="utf-8-sig") as file:
-            rows = csv.DictReader(file)
-            if not {"file", "person_id"} <= set(rows.fieldnames or ()):
-                raise InputError(f"{table} needs the comma-separated columns file and person_id")
-            people |= {table.parent / row["file"]: f"{table.parent.name}/{row['person_id']}" for row in rows}
+        people |= {table.parent / row["file"]: f"{table.parent.name}/{row['person_id']}" for row in read_labels(table)}
     labelled = {table.parent for table in tables}
     for path in folder.rglob("*"):
         if path.suffix.lower() in PHOTO_SUFFIXES and labelled.isdisjoint(path.parents):
