@@ -1,6 +1,9 @@
 """Fit the skin constants and the camera model to measurements, and tabulate the CIE standards beside them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from zipfile import BadZipFile
 
 import colour
 import numpy as np
@@ -8,6 +11,8 @@ import scipy.stats
 import torch
 from torch import Tensor
 
+from model.errors import InputError
+from model.physics.colour import reflectance_to_lab
 from model.physics.constants import CAMERA_COMPONENTS, FRESNEL, LIGHT_NAMES, WAVELENGTH_NM
 from model.physics.fitting import least_squares
 from model.physics.skin import Tissue, layered_reflectance
@@ -19,6 +24,8 @@ TEXTBOOK_TISSUE = (3.33, 3.0, 0.003, 1.0, 1.4, 0.2, 0.017)
 TYPICAL_PIGMENTS = (0.1, 0.03)
 BAND_NOISE = 0.004  # what the model cannot explain, in a band of reflectance 1; it falls with the square root
 FIRST_DEVIATION = 0.25  # of log tissue constants between people, until the data has spoken
+CURVE_LOG_MELANIN = np.linspace(np.log(0.7), np.log(0.025), 64)  # falling, so that ITA rises
+ITA_EDGES_DEG = np.arange(-90, 91, 5)
 
 
 def to_bands(wavelength_nm: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -100,30 +107,50 @@ def fit_skin(measured: Tensor, blood_per_cm: Tensor, steps: int = 1500) -> dict[
     }
 
 
-def spectra_to_lab(spectra: np.ndarray, xyz_weights: np.ndarray) -> np.ndarray:
-    return colour.XYZ_to_Lab(spectra @ xyz_weights.T, colour.XYZ_to_xy(xyz_weights.sum(1)))
+def describe_tones(measured: Tensor, blood_per_cm: Tensor, fitted: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The typical pigments at each ITA, and a histogram of the ITA of the (N, D) spectra."""
+
+    def tone(spectra: Tensor) -> np.ndarray:
+        return ita(reflectance_to_lab(spectra, torch.tensor(fitted["xyz_weights"])).numpy())
+
+    log_melanin, log_blood = fitted["log_pigments"].T
+    slope, intercept = scipy.stats.siegelslopes(log_blood[::3], log_melanin[::3])  # a few fits find no blood at all
+    log_curve = np.stack([CURVE_LOG_MELANIN, intercept + slope * CURVE_LOG_MELANIN], 1)
+    spectra = contact(torch.tensor(log_curve), torch.tensor(fitted["tissue"]).log(), blood_per_cm)
+    counts, edges = np.histogram(tone(measured), ITA_EDGES_DEG)
+    return {
+        "tone_curve": np.vstack([tone(spectra), np.exp(log_curve.T)]),
+        "measured_ita_counts": counts,
+        "measured_ita_edges": edges,
+    }
+
+
+@contextmanager
+def _laid_out(path: Path, layout: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, IndexError, ValueError, TypeError, EOFError, BadZipFile) as error:
+        raise InputError(f"{path} must hold {layout}: {error}") from error
+
+
+def _read_faces(path: Path) -> Tensor:
+    with _laid_out(path, "`reflectance` (N, 31) as fractions and `is_face` (N,)"), np.load(path) as arrays:
+        faces = arrays["reflectance"][arrays["is_face"].astype(bool)].astype(float)
+        if faces.shape[1:] != WAVELENGTH_NM.shape or not 0 <= faces.min() <= faces.max() <= 1:
+            raise ValueError(f"the faces have the shape {faces.shape}, and run from {faces.min()} to {faces.max()}")
+    return torch.tensor(faces)
 
 
 def calibrate(skin_file: Path, cameras_file: Path, haemoglobin_file: Path) -> dict[str, np.ndarray]:
     """Every array of the constants file. docs/training.md gives the layout of the three inputs."""
-    extinction = np.loadtxt(haemoglobin_file, delimiter=",", skiprows=1)
-    blood_per_cm = to_bands(extinction[:, 0], extinction[:, 1:].T) * np.log(10) * HAEMOGLOBIN_MOLAR
-    with np.load(skin_file) as skin, np.load(cameras_file) as cameras:
-        measured = skin["reflectance"][skin["is_face"]].astype(float)
-        fitted = standards() | fit_cameras(cameras["wavelength"], cameras["sensitivity"])
-    fitted |= fit_skin(torch.tensor(measured), torch.tensor(blood_per_cm))
+    measured = _read_faces(skin_file)
+    with _laid_out(haemoglobin_file, "a header, then nm and two extinctions, with commas between"):
+        wavelength_nm, *extinction = np.loadtxt(haemoglobin_file, delimiter=",", skiprows=1, usecols=(0, 1, 2)).T
+    blood_per_cm = torch.tensor(to_bands(wavelength_nm, np.array(extinction)) * np.log(10) * HAEMOGLOBIN_MOLAR)
+    with _laid_out(cameras_file, "`wavelength` (W,) and `sensitivity` (N, W, 3)"), np.load(cameras_file) as arrays:
+        cameras = fit_cameras(arrays["wavelength"], arrays["sensitivity"])
 
-    log_melanin, log_blood = fitted.pop("log_pigments").T
-    melanin = np.linspace(np.log(0.7), np.log(0.025), 64)
-    slope, intercept = scipy.stats.siegelslopes(log_blood[::3], log_melanin[::3])  # a few fits find no blood at all
-    curve = np.stack([melanin, intercept + slope * melanin], 1)
-    spectra = contact(torch.tensor(curve), torch.tensor(fitted["tissue"]).log(), torch.tensor(blood_per_cm)).numpy()
-    lab = spectra_to_lab(measured, fitted["xyz_weights"])
-    counts, edges = np.histogram(ita(lab), np.arange(-90, 91, 5))
-    return fitted | {
-        "blood_per_cm": blood_per_cm,
-        "tone_curve": np.vstack([ita(spectra_to_lab(spectra, fitted["xyz_weights"])), np.exp(curve.T)]),
-        "measured_ita_counts": counts,
-        "measured_ita_edges": edges,
-        "measured_lab_percentiles": np.percentile(lab, [1, 50, 99], axis=0),
-    }
+    fitted = standards() | cameras | fit_skin(measured, blood_per_cm)
+    fitted |= describe_tones(measured, blood_per_cm, fitted)
+    del fitted["log_pigments"]
+    return fitted | {"blood_per_cm": blood_per_cm.numpy()}
