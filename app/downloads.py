@@ -1,41 +1,45 @@
 """The files that a result can be downloaded as."""
 
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 from app.library import Library
 from app.tables import write_table
+from app.transfers import CHUNK_BYTES
 from app.visitors import Visitor
 from db.tables import Result
 from model.edit import Edit, edit
 from model.report import FIGURES, spectra_rows
-from model.result_files import save_result
+from model.result import SKIN_MAPS
+from model.result_files import REPORT, export_maps, load_result
 
 MapsFormat = Literal["npz", "png16", "tiff"]
-RESULT_FILES = ("maps.npz", "overview.png", "report.json")
 
 
 def write_edited(library: Library, row: Result, change: Edit, path: Path) -> None:
-    edit(*library.full_size(row), change, library.model).save(path)
+    edit(*library.full_size(row, SKIN_MAPS), change, library.model).save(path)
 
 
 def write_maps(library: Library, row: Result, maps: MapsFormat, path: Path) -> None:
     """A decomposition's folder as a zip file, uncompressed because the maps barely shrink."""
+    stored = library.folder(row)
+    described = [stored / "overview.png", stored / REPORT]
     if maps == "npz":
-        _zip([library.folder(row) / name for name in RESULT_FILES], path)
+        _zip([stored / "maps.npz", *described], path)
         return
-    photo, result = library.full_size(row)
     with TemporaryDirectory(dir=path.parent) as folder:
-        save_result(result, photo, Path(folder), maps=False, export=maps)
-        _zip(sorted(Path(folder).iterdir()), path)
+        export_maps(load_result(stored), Path(folder), maps)
+        _zip([*sorted(Path(folder).iterdir()), *described], path)
 
 
 def _zip(files: list[Path], path: Path) -> None:
     with ZipFile(path, "w") as archive:
         for file in files:
-            archive.write(file, file.name)
+            with file.open("rb") as source, archive.open(ZipInfo.from_file(file, file.name), "w") as entry:
+                shutil.copyfileobj(source, entry, CHUNK_BYTES)  # `archive.write` would copy 8 kB at a time.
 
 
 def write_spectra(report: dict[str, Any], path: Path) -> None:

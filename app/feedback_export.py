@@ -82,7 +82,7 @@ def _entry(feedback: Feedback) -> dict[str, Any]:
 
 def _write_images(feedback: Feedback, attachment: Path, folder: Path) -> dict[str, Any]:
     """The photo, and two masks of its size. Returns the manifest's columns for them."""
-    result, size = load_result(attachment), read_photo(attachment).size
+    result, size = load_result(attachment, only=["mask"]), read_photo(attachment).size
     names = {f"{kind}_file_name": f"{feedback.id}_{kind}.png" for kind in ("image", "marks", "skin_mask")}
     shutil.copyfile(attachment / "photo.png", folder / names["image_file_name"])
     _write_mask(marks_of(feedback), result.box, size, folder / names["marks_file_name"])

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Collection
 from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
@@ -23,7 +24,7 @@ from db.tables import Result
 from model.decompose import Options, decompose
 from model.photo import Photo, load_photo
 from model.report import main_figures, with_mask
-from model.result import Decomposition
+from model.result import MAPS, Decomposition
 from model.result_files import load_result
 from model.weights import load_model
 
@@ -70,13 +71,13 @@ class Library:
     def folder(self, row: Result) -> Path:
         return self.store.folders.path(row.folder)
 
-    def full_size(self, row: Result) -> tuple[Photo, Decomposition]:
-        return read_photo(self.folder(row)), load_result(self.folder(row))
+    def full_size(self, row: Result, only: Collection[str] = MAPS) -> tuple[Photo, Decomposition]:
+        return read_photo(self.folder(row)), load_result(self.folder(row), only)
 
     def redo(self, visitor: Visitor, result_id: str, **changes: Any) -> Result:
         """Decompose a stored photo again with some options changed. A painted mask stays if the face does."""
         old = self.store.results.get(visitor.id, result_id)
-        photo, previous = self.full_size(old)
+        photo, previous = self.full_size(old, only=["mask"])
         options = Options(**(old.options | changes))
         result = self.decompose(photo, options)
         painted = old.summary["painted"] and result.box == previous.box

@@ -73,7 +73,7 @@ def result_routes(library: Library) -> APIRouter:
     @router.get("/{result_id}/large/{name}")
     async def get_large_picture(view: Own, request: Request, name: MapName) -> Response:
         def write(path: Path) -> None:
-            result = load_result(library.folder(view.row))
+            result = load_result(library.folder(view.row), only=[name])
             path.write_bytes(to_jpeg(map_picture(result, name, JPEG_SIDE, scale_of(view.result, name))[0]))
 
         return await turns.file(request, f"{name}.jpg", write)

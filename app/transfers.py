@@ -24,6 +24,7 @@ from db.folders import MEGABYTE, new_id, size_of
 from model.errors import InputError
 
 ONCE = ".once"
+CHUNK_BYTES = 2**20
 NOT_FOUND = "the upload was not found: send the file itself, not a URL, from a client that keeps cookies"
 PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -136,7 +137,9 @@ class Transfers:
 def send_once(file: Path) -> FileResponse:
     """Send a file from an `outgoing` folder, then remove the folder."""
     remove = BackgroundTask(shutil.rmtree, file.parent, ignore_errors=True)
-    return FileResponse(file, headers=PRIVATE, background=remove)
+    response = FileResponse(file, headers=PRIVATE, background=remove)
+    response.chunk_size = CHUNK_BYTES  # Each chunk costs a turn of the event loop, which previews share.
+    return response
 
 
 def _not_found() -> None:

@@ -2,10 +2,12 @@
 
 import json
 import zipfile
+from collections.abc import Collection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Any, Literal
 
+import cv2
 import numpy as np
 
 from model.errors import InputError
@@ -19,6 +21,9 @@ from model.tiles import on_every_core
 Export = Literal["png16", "tiff"]
 REPORT = "report.json"
 WHITE_16 = 65535
+UNREAD: Any = np.empty((0, 0), np.float16)
+# The value of each of float16's codes. Looking a map up in a table is many times faster than NumPy's conversion.
+FLOAT16_VALUES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 def save_result(
@@ -32,7 +37,7 @@ def save_result(
             arrays = {name: getattr(result, name) for name in (*MAPS, "regions")}
             np.savez(scratch / "maps.npz", allow_pickle=False, box=np.array(result.box), **arrays)
         if export:
-            _export(result, scratch, export)
+            export_maps(result, scratch, export)
         write_image(overview(photo, result), scratch / "overview.png")
         _write_json(result.report, scratch / REPORT)
         (folder / REPORT).unlink(missing_ok=True)
@@ -40,17 +45,18 @@ def save_result(
             file.replace(folder / file.name)
 
 
-def _export(result: Decomposition, folder: Path, export: Export) -> None:
+def export_maps(result: Decomposition, folder: Path, export: Export) -> None:
     """Linear maps: as floats in TIFF, or in 16-bit PNG with the value of white in scales.json."""
 
     def write(name: str) -> float:
-        values = getattr(result, name).astype(np.float32)
+        codes = getattr(result, name).astype(np.float16, copy=False).view(np.uint16)
         if export == "tiff":
-            write_image(values, folder / f"{name}.tiff")
+            write_image(cv2.LUT(codes, FLOAT16_VALUES), folder / f"{name}.tiff")
             return 1.0
-        white = max(1.0, float(np.ceil(values.max())))
-        values *= WHITE_16 / white
-        write_image(np.rint(values, out=values).astype(np.uint16), folder / f"{name}.png")
+        highest = FLOAT16_VALUES[codes.view(np.int16).max(initial=0)]  # Positive floats sort as their codes do.
+        white = max(1.0, float(np.ceil(highest)))
+        levels = np.rint(np.fmax(FLOAT16_VALUES, 0).clip(max=white) * (WHITE_16 / white)).astype(np.uint16)
+        write_image(cv2.LUT(codes, levels), folder / f"{name}.png")
         return white
 
     largest_first = MAPS[::-1]
@@ -63,14 +69,14 @@ def _write_json(content: object, path: Path) -> None:
     path.write_text(json.dumps(content, allow_nan=False) + "\n")
 
 
-def load_result(folder: Path) -> Decomposition:
-    """Read a folder that was saved with its maps."""
+def load_result(folder: Path, only: Collection[str] = MAPS) -> Decomposition:
+    """Read a folder that was saved with its maps. To save time, name the `only` ones needed beside the mask."""
     try:
         report = json.loads((folder / REPORT).read_bytes())
         if report["format"] > RESULT_FORMAT:
             raise InputError("it was saved by a newer BioFaceNet")
         with np.load(folder / "maps.npz") as saved:
-            arrays = {name: saved[name] for name in (*MAPS, "regions")}
+            arrays = dict.fromkeys(MAPS, UNREAD) | {name: saved[name] for name in {*only, "mask", "regions"}}
             return Decomposition(tuple(saved["box"].tolist()), **arrays, scene=scene_of(report), report=report)
     except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"the result cannot be read: {error}") from error

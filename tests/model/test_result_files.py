@@ -38,6 +38,23 @@ def test_exported_maps_hold_the_values(portrait, decomposed, tmp_path):
         np.testing.assert_allclose(read_image(tmp_path / f"{name}.png") * step, values, atol=step)
 
 
+def test_png_maps_are_scaled_by_their_highest_value_and_hold_nothing_below_zero(portrait, decomposed, tmp_path):
+    diffuse = np.zeros_like(decomposed.diffuse)
+    diffuse[0, :4] = -5, 0.75, 1.875, 2.25
+    save_result(replace(decomposed, diffuse=diffuse), portrait, tmp_path, maps=False, export="png16")
+    assert json.loads((tmp_path / "scales.json").read_text())["diffuse"] == 3
+    assert read_image(tmp_path / "diffuse.png")[0, :4].tolist() == [
+        round(65535 * x / 3) for x in (0, 0.75, 1.875, 2.25)
+    ]
+
+
+def test_maps_that_are_not_asked_for_stay_empty(portrait, decomposed, tmp_path):
+    save_result(decomposed, portrait, tmp_path)
+    opened = load_result(tmp_path, only=["melanin"])
+    np.testing.assert_array_equal(opened.melanin, decomposed.melanin)
+    assert (opened.size, opened.albedo.size) == (decomposed.size, 0)
+
+
 def test_a_save_that_fails_leaves_the_earlier_result_as_it_was(portrait, decomposed, tmp_path):
     save_result(decomposed, portrait, tmp_path)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
