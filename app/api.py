@@ -1,4 +1,4 @@
-"""The HTTP API, for `gradio_client`. docs/api.md describes it."""
+"""The HTTP API, for `gradio_client`. docs/commands.md describes it."""
 
 from typing import Any, Literal
 

@@ -56,7 +56,7 @@ def upload(client, path):
 
 def test_only_the_documented_endpoints_are_offered(ann):
     offered = set(ann.view_api(return_format="dict")["named_endpoints"])
-    assert offered == set(re.findall(r"^## `(/\w+)`", (DOCS / "api.md").read_text(), re.MULTILINE))
+    assert offered == set(re.findall(r"^### `(/\w+)`", (DOCS / "commands.md").read_text(), re.MULTILINE))
 
 
 def test_replies_are_what_python_gives(server, ann, photos):
