@@ -7,46 +7,49 @@ from typing import Any
 import numpy as np
 
 from app.tables import write_table
-from model.files import replacing
 from model.image_output import write_image
 from model.photo import Photo
 from model.result_files import WHITE_16
+from model.result_folder import REPORT, result_folder
 from model.shape.gltf import to_glb
 from model.shape.obj import save_obj
 from model.shape.portrait import Portrait
 from model.shape.portrait_meshes import as_photographed, head_mesh, motion
-from model.shape.portrait_report import overview, portrait_report
+from model.shape.portrait_overview import overview
+from model.shape.portrait_report import portrait_report
 from model.shape.texture.skin import SKIN_TEXTURES, Skin
 
 RELIEF_SPAN_MM = 10  # from black to white
+OPTIONAL_FILES = (
+    *("animation.glb", "curves.csv", "face.obj", "face.mtl", "head.jpg", "hair.jpg", "bust.jpg"),
+    *(f"{name}.png" for name in ("albedo", *SKIN_TEXTURES, "relief")),
+)
 
 
-def write_head(portrait: Portrait, skin: Skin, folder: Path, maps: bool = True, obj: bool = True) -> dict[str, Any]:
-    """Returns the report. Each file is written whole and report.json comes last, so a folder with it is complete."""
+def write_head(
+    portrait: Portrait, skin: Skin, folder: Path | str, maps: bool = True, obj: bool = True
+) -> dict[str, Any]:
+    """Returns the report. An earlier head in the folder is replaced, once every file has been written."""
     photographed, neutral = as_photographed(portrait, skin), head_mesh(portrait, skin, neutral=True)
-    _write(folder / "face.glb", to_glb(photographed))
-    _write(folder / "neutral.glb", to_glb([neutral]))
-    if moving := portrait.performance:
-        _write(folder / "animation.glb", to_glb([neutral], motion(moving)))
-        write_table(folder / "curves.csv", moving.rows(), moving.columns)
-    if obj:
-        save_obj(photographed, folder / "face.obj")
-    if maps:
-        write_textures(portrait, skin, folder)
-    Photo(overview(portrait, skin)).save(folder / "overview.png")
     report = portrait_report(portrait)
-    _write(folder / "report.json", f"{json.dumps(report, allow_nan=False)}\n".encode())
+    with result_folder(Path(folder), "face.glb", OPTIONAL_FILES) as scratch:
+        (scratch / "face.glb").write_bytes(to_glb(photographed))
+        (scratch / "neutral.glb").write_bytes(to_glb([neutral]))
+        if moving := portrait.performance:
+            (scratch / "animation.glb").write_bytes(to_glb([neutral], motion(moving)))
+            write_table(scratch / "curves.csv", moving.rows(), moving.columns)
+        if obj:
+            save_obj(photographed, scratch / "face.obj")
+        if maps:
+            _write_textures(portrait, skin, scratch)
+        Photo(overview(portrait, skin)).save(scratch / "overview.png")
+        (scratch / REPORT).write_text(json.dumps(report, allow_nan=False) + "\n")
     return report
 
 
-def write_textures(portrait: Portrait, skin: Skin, folder: Path) -> None:
+def _write_textures(portrait: Portrait, skin: Skin, folder: Path) -> None:
     """The albedo in sRGB; the rest as linear 16-bit grey, in which white is 1."""
     skin.albedo.save(folder / "albedo.png")
     maps = {name: getattr(skin, name) for name in (SKIN_TEXTURES if portrait.has_colour else ("seen",))}
     for name, values in (maps | {"relief": 0.5 + portrait.relief / RELIEF_SPAN_MM}).items():
         write_image(np.rint(values.astype(np.float32).clip(0, 1) * WHITE_16).astype(np.uint16), folder / f"{name}.png")
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)

@@ -35,9 +35,9 @@ class Reconstruct:
         """None if every file was refused."""
         model, taken = self.model.load(), 0
         with Sitting(model, self.options, _head_model(self.head_model, self.files_checksum)) as sitting:
-            for file in files:
+            for file, name in zip(files, view_names(files), strict=True):
                 with refusing(file):
-                    _add(sitting, file)
+                    _add(sitting, file, name)
                     taken += 1
             if not taken:
                 return None
@@ -51,16 +51,25 @@ class Reconstruct:
         return figures
 
 
+def view_names(files: Sequence[Path]) -> list[str]:
+    """Without the folders, which may name people and would travel with a result. Namesakes are numbered in order."""
+    names = [file.name for file in files]
+    return [
+        name if names.count(name) == 1 else f"{name} ({names[:index].count(name) + 1})"
+        for index, name in enumerate(names)
+    ]
+
+
 @lru_cache(maxsize=1)
 def _head_model(path: Path | None, _checksum: int) -> HeadModel:
     return load_head_model(path)
 
 
-def _add(sitting: Sitting, file: Path) -> None:
+def _add(sitting: Sitting, file: Path, name: str) -> None:
     with tqdm(unit="frame", leave=False, disable=None if is_video(file) else True) as bar:
 
         def advance(video: Video) -> None:
             bar.total = video.frame_count
             bar.update()
 
-        sitting.add(file, str(file), advance)
+        sitting.add(file, name, advance)

@@ -2,18 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from model.errors import InputError
 from model.shape.stereo.options import ADAPT_STEPS, METHODS, StereoOptions
 
-if TYPE_CHECKING:
-    from model.video import Video
-
 commands = typer.Typer()
-COLUMNS = ("frame", "time_s", "result", "error", "face", "measured_share", "unit", "warnings")
 
 
 @commands.command()
@@ -44,51 +39,17 @@ def stereo(
 
     paths = [left, right] if right else [left]
     if are_videos(paths):
-        _video(open_videos(paths), out, options, every)
+        from app.stereo_video import write_frames
+
+        write_frames(open_videos(paths), out, options, every)
         return
     check_photos(paths, squeezed)  # before the slow imports
-    from model.shape.stereo.files import save_stereo
+    from model.shape.stereo.files import check_inputs_spared, save_stereo
     from model.shape.stereo.measure import measure_stereo
 
+    check_inputs_spared(paths, out)
     result = measure_stereo(left, right, options)
     save_stereo(result, out)
     for warning in result.warnings:
         typer.echo(f"warning: {warning}", err=True)
     typer.echo(f"{out}: {result.measured.mean():.0%} of the view measured; depth's unit: {result.scale.unit}")
-
-
-def _video(videos: "list[Video]", out: Path, options: StereoOptions, every: int) -> None:
-    """A folder for each frame, and a summary. What was done is kept if the video breaks off."""
-    from tqdm import tqdm
-
-    from app.batch.summary import SUMMARY
-    from app.tables import read_text, write_table
-    from model.shape.stereo.files import save_stereo, stereo_report
-    from model.shape.stereo.measure import measure_frames
-
-    if (out / SUMMARY).is_file() and "measured_share" not in read_text(out / SUMMARY).partition("\n")[0]:
-        raise InputError(f"{out} holds another kind of result: choose another folder")
-    total = len(range(0, videos[0].frame_count or 0, every))
-    rows: list[dict[str, object]] = []
-    try:
-        for frame, outcome in tqdm(measure_frames(videos, options, every), total=total, unit="frame", disable=None):
-            row: dict[str, object] = {"frame": frame.index, "time_s": round(frame.time_s, 4)}
-            if isinstance(outcome, InputError):
-                rows.append(row | {"error": str(outcome)})
-                continue
-            name = f"{frame.index:06}"
-            save_stereo(outcome, out / name)
-            row |= {key: value for key, value in stereo_report(outcome).items() if key in COLUMNS}
-            rows.append(row | {"result": name, "warnings": " ".join(outcome.warnings)})
-    finally:
-        if any("result" in row for row in rows):
-            write_table(out / SUMMARY, rows, COLUMNS)
-    if warned := [row for row in rows if row.get("warnings")]:
-        first = warned[0]
-        typer.echo(f"warning on {len(warned)} frames, first on frame {first['frame']}: {first['warnings']}", err=True)
-    if stale := {path.parent.name for path in out.glob("[0-9]*/disparity.npy")} - {row.get("result") for row in rows}:
-        typer.echo(f"warning: {len(stale)} frame folders, such as {min(stale)}, are from an earlier run", err=True)
-    refused = sum("error" in row for row in rows)
-    typer.echo(f"{out}: {len(rows) - refused} of {len(rows)} frames measured")
-    if refused:
-        raise InputError(f"{refused} of the frames are not stereo pairs: see {out / SUMMARY}")

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from model.files import replacing
 from model.photo import Photo
 from model.shape.mesh import Mesh
 
@@ -28,9 +27,8 @@ def save_obj(meshes: Sequence[Mesh], path: Path) -> None:
             _rows("f %d/%d/%d %d/%d/%d %d/%d/%d\n", corners),
         ]
         first_vertex, first_uv = first_vertex + len(kept), first_uv + len(mesh.uv)
-    for file, text in ((path.with_suffix(".mtl"), materials), (path, lines)):
-        with replacing(file) as scratch:
-            scratch.write_text("".join(text), encoding="ascii")
+    path.with_suffix(".mtl").write_text("".join(materials), encoding="ascii")
+    path.write_text("".join(lines), encoding="ascii")
 
 
 def _rows(pattern: str, values: np.ndarray) -> str:

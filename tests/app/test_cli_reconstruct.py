@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from app.cli import cli
+from app.head_job import view_names
 from model.assets import ASSETS
 from model.errors import InputError
 from model.face.find import find_faces
@@ -80,16 +82,26 @@ def test_photos_share_one_result_and_a_bad_one_costs_only_itself(together):
     assert rows[1]["views"] == "2" and float(rows[1]["error_mm"]) == report_in(out / "obama")["error_mm"]
 
 
-def test_the_landmarks_lie_on_the_mesh_and_where_the_photo_has_them(together):
+def test_the_landmarks_lie_on_the_mesh_and_where_the_photo_has_them(together, examples):
     folder = together[2] / "obama"
     report, mesh = report_in(folder), trimesh.load_scene(folder / "face.glb", process=False).geometry["head"]
     gaps = trimesh.proximity.closest_point_naive(mesh, report["landmarks_3d"][::8])[1]
+    shown = report["views"][report["main_view"]]["name"]
 
     assert len(report["landmarks_3d"]) == 68 and gaps.max() < 1e-5
     assert np.linalg.norm(np.subtract(report["landmarks_3d"][36], report["landmarks_3d"][45])) == pytest.approx(
         0.09, 0.2
     )
-    assert reprojection_px(report, report["views"][report["main_view"]]["name"]) < 0.04
+    assert reprojection_px(report, {"obama.jpg": examples / "obama.jpg", "mirror.jpg": together[1][3]}[shown]) < 0.04
+
+
+def test_a_result_names_its_photos_but_not_their_folders(together):
+    _, files, out = together
+
+    assert [view["name"] for view in report_in(out / "obama")["views"]] == ["obama.jpg", "mirror.jpg"]
+    for path in (out / "obama").iterdir():
+        assert not any(str(file.parent).encode() in path.read_bytes() for file in files)
+    assert view_names([Path("ann/a.jpg"), Path("b.jpg"), Path("bob/a.jpg")]) == ["a.jpg (1)", "b.jpg", "a.jpg (2)"]
 
 
 def test_the_neutral_head_and_its_morph_targets_make_the_photographed_one(together):

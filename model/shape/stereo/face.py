@@ -10,12 +10,14 @@ from model.face.crop import face_box
 from model.face.find import Face, find_faces
 from model.face.mask import skin_mask
 from model.photo import Box, Photo
+from model.result import box_size
 from model.shape.fit import HeadFit, fit_landmarks
 from model.shape.head import load_head_model
 from model.shape.raycast import RayCaster
 from model.shape.stereo.holes import square
 from model.shape.stereo.refine import CELL_PX, MIN_AGREEMENT, SHADING_CELLS, Expectation, agreement, detail, refine
 from model.shape.stereo.sgbm import seen_from_left
+from model.shape.surface import box_pixels
 
 CELL_MM = 1.0
 SAMPLES, MIN_SAMPLES = 4000, 200
@@ -80,11 +82,10 @@ def see_head(view: np.ndarray, focal_px: float | None) -> SeenHead | None:
         return None
     fit = fit_landmarks(faces[0].landmarks, photo.size, load_head_model(), focal_px)
     box = face_box(faces[0].landmarks, photo.size)
-    size = box[2] - box[0], box[3] - box[1]
-    counts = np.ceil(np.divide(size, max(CELL_PX, CELL_MM * fit.camera.focal_px / -fit.translation[2])))
-    fractions = np.stack(np.meshgrid(*((np.arange(count) + 0.5) / count for count in counts)), axis=-1)
+    size = box_size(box)
+    columns, rows = np.ceil(np.divide(size, max(CELL_PX, CELL_MM / fit.mm_per_px))).astype(int)
     vertices = fit.vertices()
-    hits = RayCaster(vertices, fit.head.triangles).view(fit.camera, box[:2] + fractions * size)
+    hits = RayCaster(vertices, fit.head.triangles).view(fit.camera, box_pixels(box, (columns, rows)))
     if not hits.found.any():
         return None
     values = np.column_stack([fit.translation[2] / vertices[:, 2], fit.head.masks["face"]]).astype(np.float32)

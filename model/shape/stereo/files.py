@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 
 from model.errors import InputError
-from model.files import replacing
 from model.photo import Photo
 from model.result import fitted_size
-from model.shape.stereo.measure import StereoResult
+from model.result_folder import REPORT, result_folder
+from model.shape.stereo.result import StereoResult
 
 STEREO_FORMAT = 1
+RECTIFIED_FILES = ("rectified_left.png", "rectified_right.png")
 PICTURE_SIDE_PX = 1600
 FILLED_BRIGHTNESS = 0.45
 RANGE_TAILS = (0.005, 0.995)
@@ -55,20 +56,20 @@ def stereo_report(result: StereoResult) -> dict[str, Any]:
 
 
 def save_stereo(result: StereoResult, folder: Path | str) -> None:
-    """Writes the folder. Each file is written whole and report.json comes last, so a folder with it is complete."""
-    folder = Path(folder)
-    if (folder / "report.json").exists() and not (folder / "disparity.npy").exists():
-        raise InputError(f"{folder} holds another kind of result: choose another folder")
-    for name in ("report.json", "rectified_left.png", "rectified_right.png"):
-        (folder / name).unlink(missing_ok=True)
-    for name, values in (("disparity", result.disparity), ("depth", result.depth), ("measured", result.measured)):
-        with replacing(folder / f"{name}.npy") as scratch:
-            np.save(scratch, values)
-    Photo(disparity_picture(result)).save(folder / "disparity.png")
-    if result.rectification.turned != "none":
-        result.left.save(folder / "rectified_left.png")
-        result.right.save(folder / "rectified_right.png")
-    with replacing(folder / "mesh.glb") as scratch:
-        scratch.write_bytes(result.mesh.glb())
-    with replacing(folder / "report.json") as scratch:
-        scratch.write_text(json.dumps(stereo_report(result), allow_nan=False) + "\n")
+    """An earlier stereo result in the folder is replaced, once every file has been written."""
+    with result_folder(Path(folder), "disparity.npy", RECTIFIED_FILES) as scratch:
+        for name in ("disparity", "depth", "measured"):
+            np.save(scratch / f"{name}.npy", getattr(result, name))
+        Photo(disparity_picture(result)).save(scratch / "disparity.png")
+        if result.rectification.turned != "none":
+            for view, name in zip((result.left, result.right), RECTIFIED_FILES, strict=True):
+                view.save(scratch / name)
+        (scratch / "mesh.glb").write_bytes(result.mesh.glb())
+        (scratch / REPORT).write_text(json.dumps(stereo_report(result), allow_nan=False) + "\n")
+
+
+def check_inputs_spared(paths: list[Path], folder: Path) -> None:
+    """Refuses inputs that `save_stereo` could overwrite or remove."""
+    for path in paths:
+        if any((folder / name).exists() and path.samefile(folder / name) for name in RECTIFIED_FILES):
+            raise InputError(f"{path} would be replaced by the result's own file of that name: choose another folder")

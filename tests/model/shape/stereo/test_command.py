@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from app.cli import cli
 from model.photo import Photo
+from model.shape.stereo.files import save_stereo
 from model.shape.stereo.measure import measure_stereo
 
 
@@ -70,7 +71,8 @@ def test_a_folder_is_never_left_mixed_unnoticed(card_over_ground, write_clip, tm
     frame = np.hstack([scene.left.pixels, scene.right.pixels])
     clip, photo, out = write_clip(tmp_path / "a.avi", [frame]), tmp_path / "a.png", tmp_path / "o"
     Photo(frame).save(photo)
-    for name in ("000000/rectified_left.png", "000007/disparity.npy", "report.json", "other/summary.csv"):
+    earlier = [f"000000/{name}" for name in ("rectified_left.png", "disparity.npy", "report.json")]
+    for name in (*earlier, "000007/disparity.npy", "report.json", "other/summary.csv"):
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (out / name).write_text("file,result")
 
@@ -79,3 +81,13 @@ def test_a_folder_is_never_left_mixed_unnoticed(card_over_ground, write_clip, tm
     for source, kept in ((photo, out / "report.json"), (clip, out / "other/summary.csv")):
         assert "another kind of result" in str(stereo(source, "--out", kept.parent).exception)
         assert kept.read_text() == "file,result"
+
+
+def test_inputs_named_like_the_results_files_are_never_lost(card_over_ground, tmp_path):
+    scene, paths = card_over_ground(), [tmp_path / "rectified_left.png", tmp_path / "rectified_right.png"]
+    scene.left.save(paths[0])
+    scene.right.save(paths[1])
+
+    assert "would be replaced" in str(stereo(*paths, "--out", tmp_path).exception)
+    save_stereo(measure_stereo(*paths), tmp_path)
+    assert all(path.exists() for path in paths)

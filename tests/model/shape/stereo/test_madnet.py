@@ -12,7 +12,7 @@ from model.errors import InputError
 from model.photo import Photo
 from model.shape.stereo import learned, measure
 from model.shape.stereo.adapt import AdaptingNetwork, ModuleChooser
-from model.shape.stereo.measure import measure_frames, measure_pair
+from model.shape.stereo.measure import Measurer, measure_frames
 from model.shape.stereo.options import StereoOptions
 from model.shape.stereo.pairs import Pair, open_videos
 from model.shape.stereo.tensors import sample_rows
@@ -77,7 +77,7 @@ def test_adapting_lowers_the_error_on_views_unlike_the_training_scenes(card_over
 @pytest.mark.parametrize(("shift", "swapped"), [(-60, False), (0, True), (50, False)])
 def test_a_pair_of_any_range_and_order_is_measured(card_over_ground, shift, swapped):
     scene = card_over_ground(shift)
-    result = measure_pair(Pair(*(scene.left, scene.right)[:: -1 if swapped else 1]), QUICK)
+    result = Measurer(QUICK).measure(Pair(*(scene.left, scene.right)[:: -1 if swapped else 1]))
 
     assert_near(result.disparity, scene.truth)
     assert (result.disparity.dtype, result.swapped) == (np.float32, swapped)
@@ -94,7 +94,7 @@ def test_a_range_beyond_the_search_is_matched_smaller(card_over_ground):
 
 def test_a_face_is_measured_in_millimetres(face_pair):
     options = StereoOptions("madnet", baseline_mm=60, focal_px=1000, adapt_steps=2)
-    result = measure_pair(Pair(face_pair.left, face_pair.right), options)
+    result = Measurer(options).measure(Pair(face_pair.left, face_pair.right))
 
     assert (result.face, result.scale.unit) == (True, "mm")
     assert np.nanmedian(abs(result.depth - face_pair.truth)) < 1.5
@@ -118,7 +118,7 @@ def test_a_video_is_followed_until_a_cut(card_over_ground, write_clip, tmp_path,
 def test_one_view_given_twice_is_refused(card_over_ground):
     left = Photo(card_over_ground().left.pixels)
     with pytest.raises(InputError, match="same place"):
-        measure_pair(Pair(left, left), QUICK)
+        Measurer(QUICK).measure(Pair(left, left))
 
 
 def test_options_that_cannot_apply_are_refused(tmp_path):
