@@ -58,7 +58,7 @@ def test_the_targets_stay_on_the_person_however_the_crop_is_turned(rows):
     assert outward.mean(1).min() > 0
 
 
-def test_the_review_gives_figures_and_a_picture(lesson, tmp_path):
+def test_the_review_gives_figures_and_a_picture(lesson, rows, tmp_path):
     with torch.no_grad():
         figures = lesson.review(Pifuhd(TINY).eval(), tmp_path)
     assert figures["face_error_mm"] > 3  # Untrained, it makes a slab.

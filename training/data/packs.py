@@ -78,6 +78,12 @@ def fingerprint(*facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]
 
 
+def stamp(source: Path) -> tuple[str, int, int]:
+    """Facts of a file that change when it is edited or replaced."""
+    status = source.stat()
+    return source.resolve().as_posix(), status.st_size, status.st_mtime_ns
+
+
 def cached_files(
     cache: Path, name: str, sources: Sequence[Path], make: Callable[[Path], list[Row]]
 ) -> dict[Path, Path]:
@@ -88,9 +94,7 @@ def cached_files(
 
     def prepare(source: Path) -> Path | None:
         try:
-            status = source.stat()
-            key = fingerprint(source.resolve().as_posix(), status.st_size, status.st_mtime_ns)
-            cached = cache / name / f"{key}.safetensors"
+            cached = cache / name / f"{fingerprint(*stamp(source))}.safetensors"
             rows = None if cached.exists() else make(source)
         except (InputError, OSError) as error:
             tqdm.write(f"skipped {source}: {error}", sys.stderr)

@@ -27,17 +27,17 @@ class Lesson(nn.Module, ABC):
     def packs(self) -> dict[str, Pack]:
         """Make or find the data."""
 
+    @abstractmethod
     def draw(self, packs: dict[str, Pack], rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Which rows of each pack a step gets. Their number must be the same at every step."""
-        return {name: rng.integers(len(pack), size=self.run.batch) for name, pack in packs.items()}
 
     @abstractmethod
     def forward(self, rows: dict[str, Batch], progress: Tensor) -> dict[str, Tensor]:
         """Named, weighted losses. `progress` runs from 0 to 1. What may be done here is said in training.step."""
 
+    @abstractmethod
     def review(self, network: nn.Module, folder: Path) -> dict[str, float]:
         """Figures of the averaged network on data kept for testing. Pictures go to `folder`."""
-        return {}
 
     def mixed(self) -> AbstractContextManager:
         """Mixed precision, where the run has it."""

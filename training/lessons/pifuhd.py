@@ -107,6 +107,7 @@ class PifuhdLesson(Lesson):
         for name, pack in packs.items():
             odds = np.where(pack.column("head_to_camera")[:, 2, 2] > PROFILE_COSINE, 1, PROFILE_ODDS)
             self.shares[name] = odds / odds.sum()
+        self.held_out = heads_pack(self.run, held_out=True)
         return packs
 
     def draw(self, packs: dict[str, Pack], rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -154,7 +155,7 @@ class PifuhdLesson(Lesson):
 
     def review(self, network: nn.Module, folder: Path) -> dict[str, float]:
         assert isinstance(network, Pifuhd)
-        pack, device = heads_pack(self.run, held_out=True), next(network.parameters()).device
+        pack, device = self.held_out, next(network.parameters()).device
         figures = []
         for start in range(0, min(len(pack), REVIEW_HEADS), REVIEW_BATCH):
             rows = pack.rows(np.arange(start, min(start + REVIEW_BATCH, len(pack))))
