@@ -28,7 +28,7 @@ def build_heads(
         list[Path] | None, typer.Option(help="A folder of photos to learn the pigment texture from. May be repeated.")
     ] = None,
     model: ModelOption = None,
-    device: DeviceOption = "auto",
+    device: DeviceOption = "cpu",
 ) -> None:
     """Build the head model, or extend it with scans of people whom it misses."""
     if not (anny or scans or photos):

@@ -31,7 +31,7 @@ def reconstruct(
     specular: Multiplier = 1.0,
     head_model: Annotated[Path | None, typer.Option(help="A file from build-heads.")] = None,
     model_name: ModelOption = None,
-    device: DeviceOption = "auto",
+    device: DeviceOption = "cpu",
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
 ) -> None:

@@ -74,7 +74,7 @@ def fit_landmarks(
     return _measured(fit, model, seen)
 
 
-def follow_landmarks(fit: HeadFit, model: LandmarkModel, seen: np.ndarray, steps: int) -> HeadFit:
+def fit_next_frame(fit: HeadFit, model: LandmarkModel, seen: np.ndarray, steps: int) -> HeadFit:
     """Moves a fit to the (478, 2) landmarks of a video's next frame."""
     for step in range(steps):
         fit = _improve(fit, model, seen, robust=step > 0)

@@ -10,8 +10,6 @@ from typing import Self
 import numpy as np
 from embreex import mesh_construction, rtcore_scene
 
-FROM_OPENCV = np.diag([1.0, -1.0, -1.0])  # whose cameras look along +Z, with +Y down
-
 
 @dataclass(frozen=True)
 class Pinhole:
@@ -101,9 +99,14 @@ def normalise(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(length, 1e-12)[..., None]
 
 
+def area_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """(F, 3) normals of triangles that run anticlockwise from outside, each twice as long as its area."""
+    first, second, third = vertices.take(triangles.T, axis=0)
+    return np.cross(second - first, third - first)
+
+
 def vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    """(V, 3) unit normals, weighted by area, of triangles that run counter-clockwise seen from outside."""
-    first, second, third = vertices[triangles.T]
-    face_normals = np.cross(second - first, third - first)
+    """(V, 3) unit normals, from the `area_normals` around each vertex."""
+    face_normals = area_normals(vertices, triangles)
     sums = [np.bincount(triangles.ravel(), np.repeat(axis, 3), len(vertices)) for axis in face_normals.T]
     return normalise(np.stack(sums, axis=-1)).astype(np.float32)

@@ -18,7 +18,7 @@ from model.shape.methods.learned import reconstruct_by
 from model.shape.portrait import Portrait
 from model.shape.portrait_options import FIT, TITLES, PortraitOptions
 from model.shape.reconstruct.build import MAX_VIEWS, reconstruct
-from model.shape.reconstruct.profiles import find_profile, landmarks_of
+from model.shape.reconstruct.profiles import view_of
 from model.shape.reconstruct.result import Reconstruction, View
 from model.shape.tracking.curves import performance
 from model.shape.tracking.follow import Track, follow_video
@@ -45,12 +45,6 @@ def _one_photo_only(method: str) -> str:
     return f"{TITLES[method]} takes one photo: several photos or a video need the method {FIT}"
 
 
-def view_of(photo: Photo, name: str, face: Face | None, head: HeadModel) -> View:
-    """`face` is the face finder's. In a profile, 3DDFA's replaces it."""
-    profile = find_profile(photo, face, head)
-    return View(photo, name, landmarks_of(profile) if profile else face, profile=profile)
-
-
 def reconstruct_with(options: PortraitOptions, views: Sequence[View], model: Model, head: HeadModel) -> Reconstruction:
     if options.method == FIT:
         return reconstruct(views, model, head)
@@ -75,7 +69,7 @@ class Sitting:
         if self._track:
             self._track.close()
 
-    def add(self, path: Path, name: str, on_frame: Callable[[Video], object] | None = None) -> None:
+    def add(self, path: Path | str, name: str, on_frame: Callable[[Video], object] | None = None) -> None:
         """An InputError gives the cause, and leaves it to the caller to name the file."""
         if is_video(path):
             self._add_video(open_video(path), name, on_frame)

@@ -14,9 +14,8 @@ FLIP = np.array([-1, 1, 1])
 def mirrors(head: HeadModel) -> tuple[np.ndarray, list[int]]:
     """The (K, K) matrix that mirrors an identity, and each expression's twin."""
     twins = cKDTree(head.mean).query(head.mean * FLIP)[1]
-    modes, flipped = (
-        each.reshape(len(each), -1).astype(float) for each in (head.identity, head.identity[:, twins] * FLIP)
-    )
+    modes = head.identity.reshape(len(head.identity), -1).astype(float)
+    flipped = (head.identity.take(twins, axis=1) * FLIP).reshape(modes.shape)
     names = head.expression_names
     swapped = [name.replace("Left", "Right") if "Left" in name else name.replace("Right", "Left") for name in names]
     return np.linalg.solve(modes @ modes.T, modes @ flipped.T), [names.index(name) for name in swapped]

@@ -15,8 +15,9 @@ from model.shape.head import HeadModel, load_head_model
 from model.shape.raycast import RayCaster
 from training.heads.extend import extend, from_shapes, register_scans
 from training.heads.landmarks import CAMERA, sight_random_head
+from training.heads.placing import place_scan, similarity
 from training.heads.register import Registration, nearest_on, outer_triangles
-from training.heads.scans import load_scan, place_scan, similarity
+from training.heads.scans import load_scan
 
 ICT_FILE, SCAN_FILE = "ict_facekit.npz", "lee_perry_smith/LeePerrySmith.glb"
 ICT_OPAQUE_VERTICES = 24591  # Tear films and lashes follow.

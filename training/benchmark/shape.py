@@ -18,9 +18,9 @@ from model.weights import Model
 from training.benchmark.heads import MID_NOSE
 from training.benchmark.surfaces import sighted
 from training.benchmark.timing import median_seconds
-from training.heads.scans import similarity
+from training.heads.placing import similarity
 from training.people import is_test, photos_in
-from training.shape.learn import labels_in
+from training.shape.labels import labels_in
 from training.synth.generate import Recipe, turned_views
 
 SIDE_PX = 512

@@ -42,8 +42,8 @@ from training.benchmark.surfaces import (
 )
 from training.benchmark.tables import DARKER, LIGHTER, tone_group
 from training.benchmark.timing import median_seconds
-from training.heads.scans import similarity
-from training.shape.learn import people_in
+from training.heads.placing import similarity
+from training.shape.labels import people_in
 from training.synth.figure import Figure
 from training.synth.generate import Recipe, turned_views
 from training.synth.scanned import scanned_figure

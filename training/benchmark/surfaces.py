@@ -13,8 +13,9 @@ from model.shape.fit import fit_landmarks
 from model.shape.head import load_head_model
 from model.shape.portrait_options import FIT, TITLES, PortraitOptions
 from model.shape.reconstruct.prior import identity_prior
+from model.shape.reconstruct.profiles import view_of
 from model.shape.reconstruct.result import View
-from model.shape.sitting import reconstruct_with, view_of
+from model.shape.sitting import reconstruct_with
 from model.weights import Model, load_model
 from training.heads.register import outer_triangles
 

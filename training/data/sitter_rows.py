@@ -20,14 +20,14 @@ from model.shape.methods.windows import Placement
 from model.shape.networks.chart import PIVOT
 from model.shape.reconstruct.marks import circumstances, detector_errors, view_angles_deg
 from model.shape.reconstruct.prior import Prior, identity_prior
-from model.shape.reconstruct.refine import follow_landmarks, observe, refine
+from model.shape.reconstruct.refine import fit_to_landmarks, follow_landmarks, observe, refine
 from model.shape.reconstruct.result import View
 from model.shape.reconstruct.shading import usual_colouring
 from model.shape.reconstruct.sighting import steady_landmarks
 from model.shape.reconstruct.solver import Beliefs
 from model.workers import in_processes
 from training.data.head_rows import PICTURE_PX
-from training.data.packs import Pack, Row, fingerprint, save_rows
+from training.data.packs import Pack, Row, fingerprint, save_rows, stamp
 from training.people import is_test, photos_in
 from training.run import Run
 
@@ -46,7 +46,7 @@ def sitters_pack(run: Run) -> Pack:
             people[photo.person].append(photo.path)
     modes, files = load_head_model(run.head_model).identity_crc, {}
     for paths in sorted(people.values(), key=len, reverse=True):
-        key = fingerprint(modes, [(path.name, path.stat().st_size) for path in paths])
+        key = fingerprint(modes, [stamp(path) for path in paths])
         files[run.cache / "sitters" / f"{key}.safetensors"] = paths
     if missing := [job for job in files.items() if not job[0].exists()]:
         list(tqdm(in_processes(partial(_write, run.head_model), missing), "fitting", len(missing), disable=None))
@@ -95,11 +95,10 @@ def _matched_identity(posed: dict[View, HeadFit], head: HeadModel) -> np.ndarray
         sides.setdefault(int(np.clip(round(view_angles_deg(posed[view])[0] / SIDE_YAW_DEG), -1, 1)), view)
     if len(sides) < 2:
         return None
-    observations = dict(enumerate(observe(view.photo, view.face, head) for view in sides.values() if view.face))
+    observations = [observe(view.photo, view.face, head) for view in sides.values() if view.face]
     beliefs, errors = Beliefs(identity_prior(head), [False] * len(sides)), detector_errors()
-    seen = {index: each.landmarks for index, each in observations.items()}
-    fits = follow_landmarks([each.start for each in observations.values()], seen, beliefs, errors)
-    return refine(fits, observations, beliefs, errors, usual_colouring()).fits[0].identity
+    fits = fit_to_landmarks(observations, beliefs, errors)
+    return refine(fits, dict(enumerate(observations)), beliefs, errors, usual_colouring()).fits[0].identity
 
 
 def _row(view: View, fit: HeadFit) -> Row:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from model.shape.picture_space import flatten, flatten_normals, unflatten
-from model.shape.raycast import Hits, RayCaster
+from model.shape.raycast import Hits, RayCaster, area_normals
 from training.synth.mesh import Material
 from training.synth.view import TARGET, View
 
@@ -89,9 +89,9 @@ def _face(rng: Generator, solid: Solid) -> Hits:
 def _all_round(rng: Generator, solid: Solid, count: int) -> np.ndarray:
     """(count, 3) points spread by area, which also reach the sides that run along the camera's rays."""
     tried = rng.integers(len(solid.triangles), size=8 * count)
-    corners = solid.view.figure.mesh.vertices[solid.triangles[tried]]
-    points = solid.from_head(np.einsum("nk,nkc->nc", rng.dirichlet([1, 1, 1], len(tried)), corners))
-    odds = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1).astype(float)
+    vertices, triangles = solid.view.figure.mesh.vertices, solid.triangles[tried]
+    points = solid.from_head(np.einsum("nk,nkc->nc", rng.dirichlet([1, 1, 1], len(tried)), vertices[triangles]))
+    odds = np.linalg.norm(area_normals(vertices, triangles), axis=1).astype(float)
     odds *= (np.abs(points) < REACH_MM).all(axis=1) * np.where(solid.materials[tried] == Material.HAIR, HAIR_ODDS, 1)
     return points[rng.choice(len(tried), count, p=odds / odds.sum())]
 

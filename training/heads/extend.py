@@ -9,8 +9,9 @@ import numpy as np
 from model.errors import InputError
 from model.shape.head import HeadModel
 from training.heads.modes import principal_modes, smooth_factor
+from training.heads.placing import place_scan
 from training.heads.register import register
-from training.heads.scans import load_scan, place_scan
+from training.heads.scans import load_scan
 
 BASE_AS_SCANS = 10  # The starting model counts as this many scans, but never as less than half of the whole.
 MIN_SCANS_ALONE = 2

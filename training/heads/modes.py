@@ -8,6 +8,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from model.shape.head import HeadModel, Part
+from model.shape.pose import rigid_motions
+from model.shape.raycast import area_normals
+from model.shape.symmetry import FLIP
 
 IDENTITY_MODES = 240
 SMOOTH_KERNELS_MM = ((60, 1.2), (25, 0.55), (11, 0.28))  # Gaussian kernels: length, standard deviation
@@ -18,8 +21,7 @@ OFF_FACE_WEIGHT = 0.03
 
 def vertex_weights(head: HeadModel) -> np.ndarray:
     """(V,) summing to 1: how much each vertex's error counts. The face counts most, and dense patches no extra."""
-    corners = head.mean[head.triangles]
-    areas = np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1)
+    areas = np.linalg.norm(area_normals(head.mean, head.triangles), axis=1)
     spacing = np.sqrt(np.bincount(head.triangles.ravel(), np.repeat(areas, 3)))
     weights = spacing * (head.masks["face"] + OFF_FACE_WEIGHT * np.where(head.parts == Part.SKIN, 1, 0.1))
     return weights / weights.sum()
@@ -27,7 +29,6 @@ def vertex_weights(head: HeadModel) -> np.ndarray:
 
 def smooth_factor(head: HeadModel) -> np.ndarray:
     """A Gaussian process of nearly symmetric deformations (Lüthi et al. 2018), by Nyström's approximation."""
-    mirror = np.array([-1, 1, 1])
     inducing = _spread_points(head.mean, vertex_weights(head))
 
     def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -36,9 +37,9 @@ def smooth_factor(head: HeadModel) -> np.ndarray:
         return np.sum(terms, axis=0)
 
     rows = []
-    for axis, sign in enumerate(mirror):
+    for axis, sign in enumerate(FLIP):
         mirrored = sign * (1 - ASYMMETRY**2) / (1 + ASYMMETRY**2)
-        among, across = (kernel(a, inducing) + mirrored * kernel(a * mirror, inducing) for a in (inducing, head.mean))
+        among, across = (kernel(a, inducing) + mirrored * kernel(a * FLIP, inducing) for a in (inducing, head.mean))
         values, vectors = np.linalg.eigh(among)
         strong = values > 1e-4 * values[-1]
         fields = (across @ (vectors[:, strong] / np.sqrt(values[strong]))).T
@@ -68,13 +69,6 @@ def principal_modes(head: HeadModel, factor: np.ndarray) -> np.ndarray:
     _, vectors = np.linalg.eigh((weighted @ weighted.T).astype(float))
     modes = (vectors[:, ::-1][:, :IDENTITY_MODES].T.astype(np.float32) @ rows).reshape(-1, *head.mean.shape)
     return centre_on_eyes(head, modes)
-
-
-def rigid_motions(shape: np.ndarray) -> np.ndarray:
-    """(6, V, 3): how vertices move in small turns about the axes, and in shifts along them."""
-    axes = np.eye(3, dtype=np.float32)[:, None]
-    turns = np.cross(axes, shape)
-    return np.concatenate([turns, np.broadcast_to(axes, turns.shape)])
 
 
 def centre_on_eyes(head: HeadModel, shapes: np.ndarray) -> np.ndarray:

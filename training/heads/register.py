@@ -11,9 +11,10 @@ from scipy.spatial.transform import Rotation
 
 from model.errors import InputError
 from model.shape.head import HeadModel, Part
-from model.shape.raycast import Hits, RayCaster, normalise
-from training.heads.modes import centre_on_eyes, rigid_motions, vertex_weights
-from training.heads.scans import PlacedScan, similarity
+from model.shape.pose import similarity_motions
+from model.shape.raycast import Hits, RayCaster, area_normals, normalise
+from training.heads.modes import centre_on_eyes, vertex_weights
+from training.heads.placing import PlacedScan, similarity
 
 VIEWS_DEGREES = [(0, 0), (0, 45), (0, -45), (0, 95), (0, -95), (40, 0), (-60, 0), (0, 180)]  # from below, from the side
 FACE_SPACING_MM, OTHER_SPACING_MM = 2.5, 6
@@ -84,7 +85,7 @@ class Registration:
         for tolerance in MODEL_TOLERANCES_MM:
             to_model = np.linalg.inv(pose)
             rows, gaps = self._plane_equations(shape, to_model, tolerance)
-            motions = np.concatenate([rigid_motions(shape), [shape]])  # and a change of size
+            motions = similarity_motions(shape)
             jacobian = rows @ np.concatenate([motions, modes]).reshape(-1, shape.size).T
 
             weights = 1 / (LANDMARK_INFLATION * head.landmark_spread_mm[marked, None])
@@ -133,7 +134,7 @@ class Registration:
         points = trimesh.transform_points(self.points, to_shape)
         hits = nearest_on(shape, self.triangles, points)
         corners = self.triangles[hits.triangle]
-        normals = _face_normals(shape, corners)
+        normals = normalise(area_normals(shape, corners))
         agree = np.sum(normals * (normalise(self.normals @ to_shape[:3, :3].T)), axis=1) > MIN_AGREEMENT
         trust = hits.interpolate(self.trust, self.triangles)[:, 0]
         ears = hits.interpolate(self.head.masks["ears"][:, None], self.triangles)[:, 0]
@@ -173,7 +174,7 @@ def _visible_points(scan: PlacedScan) -> tuple[np.ndarray, np.ndarray]:
             hits = caster.cast(turn.apply(grid) + np.array([0, -25, -60]), turn.apply((0, 0, -1)))
             hits = hits[hits.found]
             found = hits.interpolate(scan.vertices, scan.triangles)
-            facing = _face_normals(scan.vertices, scan.triangles[hits.triangle])
+            facing = normalise(area_normals(scan.vertices, scan.triangles[hits.triangle]))
             mirrored = np.column_stack([abs(found[:, 0]), found[:, 1:]])
             detailed = np.linalg.norm(found - FACE_CENTRE_MM, axis=1) < FACE_RADIUS_MM
             detailed |= np.linalg.norm(mirrored - EAR_CENTRE_MM, axis=1) < EAR_RADIUS_MM
@@ -182,8 +183,3 @@ def _visible_points(scan: PlacedScan) -> tuple[np.ndarray, np.ndarray]:
             points.append(found[kept])
             normals.append(facing[kept])
     return np.vstack(points).astype(float), np.vstack(normals)
-
-
-def _face_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
-    first, second, third = vertices[triangles.T]
-    return normalise(np.cross(second - first, third - first))

@@ -5,6 +5,7 @@ import trimesh
 from scipy import sparse
 
 from model.shape.head import HeadModel, Part
+from model.shape.texture.fill import ramp
 from training.heads.anny import Anny
 from training.heads.unwrap import unwrap
 
@@ -101,9 +102,6 @@ def _tile(points: np.ndarray, part: Part) -> np.ndarray:
 
 
 def _masks(anny: Anny, transfer: sparse.csr_array, vertices: np.ndarray, parts: np.ndarray) -> dict[str, np.ndarray]:
-    def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
-        return np.clip((values - zero) / (one - zero), 0, 1)
-
     masks = {
         name: transfer @ anny.painted(f"mpfb2/textures/mpfb_{name}.jpg")[:, 0] / 255
         for name in ("lips", "ears", "eyelids")

@@ -1,7 +1,5 @@
 """Rebuilds the files in model/assets/shape, from renders and from studio photos of people."""
 
-import csv
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -23,9 +21,9 @@ from model.shape.reconstruct.result import View
 from model.shape.reconstruct.shading import COLOURING_FILE, Colouring
 from model.shape.reconstruct.sighting import steady_landmarks
 from model.shape.reconstruct.solver import Beliefs
-from training.people import is_test, photos_in
 from training.shape.colouring import first_colouring, learn_colouring, leftovers
 from training.shape.detector import Sighting, learn_errors, measure
+from training.shape.labels import people_in
 from training.shape.people import fit_alone, learn_population, learn_repeatability, measure_sitter
 from training.synth.sample import Sample, load_sample, sample_paths
 
@@ -35,7 +33,6 @@ SHADED_RENDERS = 150
 FEWEST_RENDERS = 800  # with fewer, the detector's errors at some yaw cannot be told from chance
 REAL_WEIGHT = 3  # of a photo, in renders
 LONE_PHOTOS = 4  # of each person: three neutral, and a smile from the front
-COLUMNS = {"file", "expression", "view", "ethnicity"}
 
 
 def learn(renders: Path, photos: Path, head: HeadModel, out: Path) -> None:
@@ -101,25 +98,6 @@ def save(
 
 def _both_ways(sightings: list[Sighting]) -> list[tuple[np.ndarray, ...]]:
     return [measure(each) for sighting in sightings for each in (sighting, sighting.mirrored())]
-
-
-def people_in(folder: Path, tested: bool) -> list[list[dict[str, str]]]:
-    """Each test person's or each training person's rows, one for each expression and view but the profiles."""
-    persons = {photo.path: photo.person for photo in photos_in(folder)}
-    people: dict[str, dict[tuple[str, str], dict[str, str]]] = defaultdict(dict)
-    for row in labels_in(folder, COLUMNS):
-        if is_test(person := persons[folder / row["file"]]) == tested and "profile" not in row["view"]:
-            people[person].setdefault((row["expression"], row["view"]), row)
-    return [[rows[key] for key in sorted(rows)] for rows in people.values()]
-
-
-def labels_in(folder: Path, columns: set[str]) -> list[dict[str, str]]:
-    if (table := folder / "labels.csv").is_file():
-        with table.open(newline="", encoding="utf-8-sig") as file:
-            rows = csv.DictReader(file)
-            if columns <= set(rows.fieldnames or ()):
-                return list(rows)
-    raise InputError(f"{folder} needs a labels.csv with the comma-separated columns {', '.join(sorted(columns))}")
 
 
 def _views(folder: Path, rows: list[dict[str, str]], neutral: bool) -> Iterator[View]:

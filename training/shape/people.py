@@ -11,7 +11,7 @@ from model.shape.head import HeadModel
 from model.shape.reconstruct.marks import DetectorErrors
 from model.shape.reconstruct.picture import Picture
 from model.shape.reconstruct.prior import Prior, own_prior
-from model.shape.reconstruct.refine import Observation, follow_landmarks, observe, refine
+from model.shape.reconstruct.refine import Observation, fit_to_landmarks, observe, refine
 from model.shape.reconstruct.repeatable import Repeatability, causes, cautious
 from model.shape.reconstruct.result import View
 from model.shape.reconstruct.shading import Colouring
@@ -43,8 +43,7 @@ def measure_sitter(
     def start(views: Sequence[View], prior: Prior) -> tuple[list[HeadFit], list[Observation], Beliefs]:
         observations = [observe(view.photo, view.face, head) for view in views if view.face]
         beliefs = Beliefs(prior, [False] * len(observations))
-        seen = {index: each.landmarks for index, each in enumerate(observations)}
-        return follow_landmarks([each.start for each in observations], seen, beliefs, errors), observations, beliefs
+        return fit_to_landmarks(observations, beliefs, errors), observations, beliefs
 
     fits, observations, beliefs = start(neutral, own_prior(head))
     fits = refine(fits, dict(enumerate(observations)), beliefs, errors, colouring=None).fits
@@ -69,7 +68,7 @@ def learn_population(head: HeadModel, identities: np.ndarray, groups: Sequence[s
 def fit_alone(view: View, head: HeadModel, beliefs: Beliefs, errors: DetectorErrors, colouring: Colouring) -> HeadFit:
     assert view.face
     observation = observe(view.photo, view.face, head)
-    fits = follow_landmarks([observation.start], {0: observation.landmarks}, beliefs, errors)
+    fits = fit_to_landmarks([observation], beliefs, errors)
     evidence = refine(fits, {0: observation}, beliefs, errors, colouring).evidence
     return evidence.solve(replace(beliefs, identity=cautious(beliefs.identity, head)))[0]
 

@@ -12,8 +12,9 @@ from model.physics.constants import LUMINANCE
 from model.physics.levels import from_levels
 from model.shape.head import HeadModel
 from model.shape.raycast import RayCaster, vertex_normals
+from training.heads.placing import place_scan
 from training.heads.register import Registration, nearest_on, outer_triangles
-from training.heads.scans import load_scan, place_scan
+from training.heads.scans import load_scan
 from training.synth.body import marks_of, materials_of
 from training.synth.complexion import Complexion
 from training.synth.figure import Figure, Texture

@@ -10,14 +10,14 @@ from model.face.find import Face
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel, Part
 from model.shape.methods import networks
-from model.shape.methods.estimate import Bust
+from model.shape.methods.estimate import Bust, Estimate
 from model.shape.methods.points import fit_through
 from model.shape.raycast import RayCaster, normalise, vertex_normals
 from model.shape.reconstruct.build import view_error_mm
 from model.shape.reconstruct.marks import detector_errors, fitted_landmarks
 from model.shape.reconstruct.picture import in_sight
 from model.shape.reconstruct.prior import Prior
-from model.shape.reconstruct.refine import follow_landmarks, observe
+from model.shape.reconstruct.refine import fit_to_landmarks, observe
 from model.shape.reconstruct.result import FittedView, Reconstruction, View
 from model.shape.reconstruct.solver import Beliefs
 
@@ -29,7 +29,8 @@ FEWEST_VERTICES = 100
 def reconstruct_by(method: str, view: View, head: HeadModel, weights: str | Path | None = None) -> Reconstruction:
     if view.face is None:
         raise InputError("no face was found")
-    estimate = networks.estimate(method, view.photo, view.face, head, weights)
+    known = view.regressed if (method, weights) == ("3ddfa", None) else None
+    estimate = Estimate(known) if known else networks.estimate(method, view.photo, view.face, head, weights)
     fit = estimate.fit if estimate.bust is None else wrapped(estimate.fit, estimate.bust)
     error_mm, mean_face_error_mm = _errors_mm(view, view.face, fit)
     fit = replace(fit, landmarks=fitted_landmarks(fit), error_mm=error_mm)
@@ -42,9 +43,7 @@ def _errors_mm(view: View, face: Face, fit: HeadFit) -> list[float]:
     seen, errors = observe(view.photo, face, fit.head, view.profile), []
     for identity in (fit.identity, np.zeros(len(fit.identity))):
         beliefs = Beliefs(Prior.fixed(identity), [view.photo.focal_px is not None])
-        (posed,) = follow_landmarks(
-            [seen.start], {0: seen.landmarks}, beliefs, detector_errors(), [0] * seen.is_profile
-        )
+        [posed] = fit_to_landmarks([seen], beliefs, detector_errors())
         errors.append(view_error_mm(view, posed, seen.landmarks))
     return errors
 

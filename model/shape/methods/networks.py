@@ -18,9 +18,14 @@ from model.weights import Model, load_network
 MODULES = {"3ddfa": "ddfa", "prnet": "prnet", "pifuhd": "pifuhd"}
 
 
+def network(method: str, weights: str | Path | None) -> Model:
+    """From a folder or a Hub repository; None is the one that ships. A folder that was trained anew is read again."""
+    graphs = sorted(Path(weights).expanduser().glob("*.onnx")) if weights else []
+    return _loaded(method, weights, tuple(graph.stat().st_mtime_ns for graph in graphs))
+
+
 @lru_cache(maxsize=6)
-def network(method: str, weights: str | Path | None, /) -> Model:
-    """From a folder or a Hub repository; None is the one that ships."""
+def _loaded(method: str, weights: str | Path | None, _times: tuple[int, ...]) -> Model:
     return load_network(method, weights)
 
 

@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from model.shape.fit import EXPRESSION_DEVIATION, HeadFit, solve_bounded
 from model.shape.head import HeadModel
+from model.shape.pose import rigid_motions
 from model.shape.raycast import Pinhole
 
 MOST_POINTS = 600
@@ -40,11 +41,7 @@ def _nearest_head(points: np.ndarray, chosen: np.ndarray, camera: Pinhole, head:
     rotation = Rotation.align_vectors(points - points.mean(axis=0), shape - shape.mean(axis=0))[0].as_matrix()
     translation = points.mean(axis=0) - rotation @ shape.mean(axis=0)
     for _ in range(STEPS):
-        rigid = [
-            *(np.cross(axis, shape) for axis in np.eye(3)),
-            *(np.tile(axis, (len(shape), 1)) for axis in np.eye(3)),
-        ]
-        motions = np.reshape(rigid, (6, -1))
+        motions = rigid_motions(shape.astype(float)).reshape(6, -1)
         crossed = motions @ modes
         curvature = np.block([[motions @ motions.T, crossed], [crossed.T, overlaps]]) + prior
         misses = ((points - translation) @ rotation - head.mean[chosen]).ravel()

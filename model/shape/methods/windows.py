@@ -11,7 +11,8 @@ from model.face.window import Window
 from model.photo import Photo
 from model.shape.fit import HeadFit
 from model.shape.networks.chart import PIVOT, WINDOW_MM
-from model.shape.raycast import FROM_OPENCV, Pinhole, normalise
+from model.shape.pose import pose_from_pixels
+from model.shape.raycast import Pinhole, normalise
 
 PIVOT_SHARES = {LEFT_TRAGUS: 0.43, RIGHT_TRAGUS: 0.43, NOSE_TIP: 0.04, CHIN: 0.1}
 BROW_TO_CHIN_MM = 170.0
@@ -49,9 +50,9 @@ class Placement:
             return aimed, self.rotation, translation
         camera = Pinhole.centred(*photo.size, photo.focal_px)
         pixels = aimed.project(points @ self.rotation.T + translation)
-        slopes = (pixels - camera.centre_px) / camera.focal_px
-        _, turn, shift = cv2.solvePnP(points.astype(float), slopes, np.eye(3), np.zeros(4), flags=cv2.SOLVEPNP_SQPNP)
-        return camera, FROM_OPENCV @ cv2.Rodrigues(turn)[0], FROM_OPENCV @ shift[:, 0]
+        if (pose := pose_from_pixels(points, pixels, camera)) is None:
+            return aimed, self.rotation, translation
+        return camera, *pose
 
 
 def window_on(face: Face) -> Window:

@@ -11,6 +11,7 @@ from scipy.spatial import Delaunay
 
 from model.errors import InputError
 from model.shape.head import HeadModel, Part
+from model.shape.pose import similarity_motions
 from model.shape.raycast import normalise, vertex_normals
 
 PIVOT = np.array([0.0, -30.0, -40.0], np.float32)  # the point of the head on which windows are centred
@@ -60,8 +61,8 @@ class Chart:
     @cached_property
     def motions(self) -> np.ndarray:
         """(MOTIONS, 3, S, S): how small turns, shifts and a change of scale move the mean head."""
-        axes = np.eye(3, dtype=np.float32)[..., None, None] * np.ones_like(self.mean)
-        return np.stack([*(np.cross(axis, self.mean, axis=0) for axis in axes), *axes, self.mean])
+        motions = similarity_motions(self.mean.reshape(3, -1).T)
+        return np.ascontiguousarray(motions.mT).reshape(MOTIONS, *self.mean.shape)
 
     @cached_property
     def to_motions(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from model.photo import Box
 from model.result import box_size, fitted_size
 from model.shape.raycast import RayCaster, vertex_normals
 from model.shape.reconstruct.result import DepthSurface, Reconstruction
+from model.shape.surface import box_pixels
 
 GRID_SIDE = 160
 MARGIN = 0.18  # of the face's box, on each side
@@ -35,9 +36,7 @@ def depth_surface(reconstruction: Reconstruction, view: int = 0) -> DepthSurface
     x0, y0, x1, y1 = (corners + MARGIN * (corners - corners[::-1])).clip(0, photo.size).astype(int).ravel().tolist()
     box: Box = x0, y0, x1, y1
     size = fitted_size(box_size(box), GRID_SIDE)
-    cell_px = np.divide(box_size(box), size)
-    cell_mm = float(cell_px[0] * fit.mm_per_px)
-    pixels = box[:2] + (np.stack(np.meshgrid(*map(np.arange, size)), axis=-1) + 0.5) * cell_px
+    cell_mm, pixels = (x1 - x0) / size[0] * fit.mm_per_px, box_pixels(box, size)
     rays = fit.camera.rays(pixels)
     hits = RayCaster(vertices, head.triangles).cast(np.zeros(3), rays)
     if not hits.found.any():

@@ -24,7 +24,7 @@ def lone_prior(view: View, head: HeadModel) -> Prior:
     people = identity_prior(head)
     if not networks.suit(head):
         return people
-    regressed = view.profile or networks.estimate("3ddfa", view.photo, view.face, head).fit
+    regressed = view.profile or view.regressed or networks.estimate("3ddfa", view.photo, view.face, head).fit
     return Prior(regressed.identity, SURENESS * people.precision)
 
 

@@ -11,7 +11,8 @@ from model.photo import Photo
 from model.shape.fit import USUAL_DISTANCE_MM, HeadFit
 from model.shape.head import LANDMARK_COUNT, HeadModel
 from model.shape.outline import HEAD_CENTRE_MM
-from model.shape.raycast import FROM_OPENCV, Pinhole, RayCaster
+from model.shape.pose import pose_from_pixels
+from model.shape.raycast import Pinhole, RayCaster
 from model.shape.reconstruct.result import Pin, Reconstruction
 from model.shape.reconstruct.solver import Equations, Points
 
@@ -72,16 +73,9 @@ def default_pose(photo: Photo, head: HeadModel, yaw_deg: float = 0) -> HeadFit:
 
 
 def posed_by_pins(fit: HeadFit, pins: Sequence[Pin]) -> HeadFit | None:
-    """The best pose of all (SQPnP; Terzakis and Lourakis 2020), or None if the pins do not settle one."""
+    """The best pose of all, or None if the pins do not settle one."""
     if len(pins) < MIN_PINS:
         return None
     points, pixels = pinned_points(pins, fit.head)
-    in_head = points.in_head(fit).astype(float)
-    slopes = (pixels - fit.camera.centre_px) / fit.camera.focal_px
-    try:
-        found, turn, shift = cv2.solvePnP(in_head, slopes, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP)
-    except cv2.error:  # the pins coincide, or lie on a line
-        return None
-    if not found or (in_head @ cv2.Rodrigues(turn)[0][2] + shift[2]).min() <= 0:
-        return None
-    return replace(fit, rotation=FROM_OPENCV @ cv2.Rodrigues(turn)[0], translation=FROM_OPENCV @ shift.ravel())
+    pose = pose_from_pixels(points.in_head(fit), pixels, fit.camera)
+    return replace(fit, rotation=pose[0], translation=pose[1]) if pose else None

@@ -8,6 +8,7 @@ from model.shape.fit import HeadFit
 from model.shape.head import LANDMARKS_68, HeadModel
 from model.shape.methods import networks
 from model.shape.reconstruct.marks import mark_points, view_angles_deg
+from model.shape.reconstruct.result import View
 from model.shape.reconstruct.solver import ZOOM, Equations
 
 PROFILE_FROM_DEG = 62
@@ -15,16 +16,22 @@ DISAGREEMENT_MM = 12
 SPREAD_MM, DEPTH_SPREAD_MM = 10.0, 30.0
 
 
-def find_profile(photo: Photo, face: Face | None, head: HeadModel) -> HeadFit | None:
-    """3DDFA's head, if the photo shows a profile or a face that the face finder missed."""
+def view_of(photo: Photo, name: str, face: Face | None, head: HeadModel) -> View:
+    """`face` is the face finder's. In a profile, or where that saw nothing, 3DDFA's replaces it."""
     if not networks.suit(head):
-        return None
-    if face is None:
-        return networks.search(photo, head)
-    fit = networks.estimate("3ddfa", photo, face, head).fit
+        return View(photo, name, face)
+    regressed = networks.estimate("3ddfa", photo, face, head).fit if face else None
+    profile = _profile_of(photo, face, regressed) if face and regressed else networks.search(photo, head)
+    if profile:
+        return View(photo, name, landmarks_of(profile), profile=profile)
+    return View(photo, name, face, regressed=regressed)
+
+
+def _profile_of(photo: Photo, face: Face, fit: HeadFit) -> HeadFit | None:
+    """3DDFA's head, if it is in profile."""
     apart_mm = np.linalg.norm(fit.landmarks - face.landmarks[:, :2], axis=1).mean() * fit.mm_per_px
     if apart_mm > DISAGREEMENT_MM:  # The face finder can take the ear of a profile for a face.
-        fit = networks.search(photo, head) or fit
+        fit = networks.search(photo, fit.head) or fit
     return fit if abs(view_angles_deg(fit)[0]) > PROFILE_FROM_DEG else None
 
 

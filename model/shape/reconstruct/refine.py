@@ -78,6 +78,13 @@ def follow_landmarks(
     return list(fits)
 
 
+def fit_to_landmarks(observations: Sequence[Observation], beliefs: Beliefs, errors: DetectorErrors) -> list[HeadFit]:
+    """`follow_landmarks` from each observation's start."""
+    seen = {view: each.landmarks for view, each in enumerate(observations)}
+    profiles = {view for view, each in enumerate(observations) if each.is_profile}
+    return follow_landmarks([each.start for each in observations], seen, beliefs, errors, profiles)
+
+
 def refine(
     fits: Sequence[HeadFit],
     observations: dict[int, Observation],

@@ -11,6 +11,7 @@ import numpy as np
 
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel
+from model.shape.pose import similarity_motions
 from model.shape.reconstruct.marks import circumstances
 from model.shape.reconstruct.prior import Prior, identity_prior, measured_people
 from model.shape.reconstruct.solver import Beliefs, Equations
@@ -37,15 +38,10 @@ def causes(fit: HeadFit) -> np.ndarray:
 @lru_cache(maxsize=4)
 def mesh_metric(head: HeadModel) -> np.ndarray:
     """(K, K): the mean square by which coefficients move the vertices, apart from a turn, a shift and a scale."""
-    centred, axes = head.mean - head.mean.mean(axis=0), np.eye(3)
-    motions = [
-        centred,
-        *(np.cross(axis, centred) for axis in axes),
-        *(np.tile(axis, (len(centred), 1)) for axis in axes),
-    ]
-    rigid = np.linalg.qr(np.reshape(motions, (len(motions), -1)).T)[0]
+    motions = similarity_motions((head.mean - head.mean.mean(axis=0)).astype(float))
+    rigid = np.linalg.qr(motions.reshape(len(motions), -1).T)[0]
     modes = head.identity.reshape(len(head.identity), -1).astype(float)
-    return (modes @ modes.T - (modes @ rigid) @ (modes @ rigid).T) / len(centred)
+    return (modes @ modes.T - (modes @ rigid) @ (modes @ rigid).T) / len(head.mean)
 
 
 def cautious(prior: Prior, head: HeadModel, need: float = 1) -> Prior:

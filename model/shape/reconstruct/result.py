@@ -30,6 +30,7 @@ class View:
     pins: tuple[Pin, ...] = ()
     lens: str | None = None  # Views with the same value, such as one video's frames, have one field of view.
     profile: HeadFit | None = None  # 3DDFA's head, where that gave `face` in the face finder's place
+    regressed: HeadFit | None = None  # what 3DDFA makes of `face`, if it has been asked already
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from model.errors import InputError
-from model.shape.fit import fit_landmarks, follow_landmarks
+from model.shape.fit import fit_landmarks, fit_next_frame
 from model.shape.head import LANDMARK_COUNT
 from model.shape.outline import OUTLINE, LandmarkModel, landmark_model
 from model.shape.pose import angles_deg
@@ -62,10 +62,10 @@ def performance(track: Track, keys: Sequence[FittedView], steady: bool = True) -
             fit = None
             continue
         if fit is not None:
-            fit = follow_landmarks(fit, model, landmarks, STEPS)
+            fit = fit_next_frame(fit, model, landmarks, STEPS)
         if fit is None or not fit.error_mm < MAX_ERROR_MM:
             afresh = replace(fit_landmarks(landmarks, track.size, head, focal_px), identity=np.zeros(0))
-            fit = follow_landmarks(afresh, model, landmarks, STEPS_AFTER_LOSS)
+            fit = fit_next_frame(afresh, model, landmarks, STEPS_AFTER_LOSS)
         if fit.error_mm < MAX_ERROR_MM:
             turn = Rotation.from_matrix(fit.rotation).as_quat()
             curves[index] = np.hstack([turn, fit.translation, fit.error_mm, fit.expression])

@@ -10,11 +10,13 @@ from typer.testing import CliRunner
 from app.cli import cli
 from model.errors import InputError
 from model.shape.head import load_head_model
+from model.shape.pose import rigid_motions
 from model.shape.raycast import RayCaster
 from training.heads.extend import extend, from_shapes
-from training.heads.modes import rigid_motions, vertex_weights
+from training.heads.modes import vertex_weights
+from training.heads.placing import place_scan, similarity
 from training.heads.register import nearest_on, outer_triangles
-from training.heads.scans import load_scan, place_scan, similarity
+from training.heads.scans import load_scan
 
 HEAD = load_head_model()
 FACE = HEAD.masks["face"] > 0.9

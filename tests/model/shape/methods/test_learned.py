@@ -1,5 +1,6 @@
 """What is shared by the learned methods, with a known head in the network's place."""
 
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from biofacenet import InputError, PortraitOptions, Sitting
+from model.assets import ASSETS
 from model.face.find import find_faces
 from model.shape.fit import fit_landmarks
 from model.shape.head import Part, load_head_model
@@ -85,3 +87,23 @@ def test_a_network_takes_one_photo_and_only_a_network_takes_weights(portrait, mo
             sitting.add_photo(portrait, "second")
     with pytest.raises(InputError, match="choose the method"):
         PortraitOptions(weights="folder")
+
+
+def test_weights_that_were_trained_anew_are_not_served_from_memory(tmp_path):
+    shutil.copytree(ASSETS / "3ddfa", tmp_path, dirs_exist_ok=True)
+    first = networks.network("3ddfa", tmp_path)
+
+    assert networks.network("3ddfa", tmp_path) is first
+    (tmp_path / "regress.onnx").touch()
+    assert networks.network("3ddfa", tmp_path) is not first
+
+
+@pytest.mark.parametrize("method", ["fit", "3ddfa"])
+def test_3ddfa_reads_a_lone_photo_once(portrait, model, monkeypatch, method):
+    asked, estimate = [], networks.estimate
+    monkeypatch.setattr(networks, "estimate", lambda name, *rest: asked.append(name) or estimate(name, *rest))
+    with Sitting(model, PortraitOptions(method)) as sitting:
+        sitting.add_photo(portrait, "portrait")
+        sitting.portrait()
+
+    assert asked == ["3ddfa"]

@@ -11,9 +11,9 @@ from model.shape.head import load_head_model
 from model.shape.raycast import Pinhole
 from model.shape.reconstruct.build import reconstruct
 from model.shape.reconstruct.result import View
+from training.heads.placing import similarity
 from training.heads.portrait import painted_head, photograph
 from training.heads.register import nearest_on, outer_triangles
-from training.heads.scans import similarity
 
 CAMERA = Pinhole.centred(448, 448, 1300)
 

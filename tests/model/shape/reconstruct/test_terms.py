@@ -17,9 +17,9 @@ from model.shape.reconstruct.lips import add_lips
 from model.shape.reconstruct.normals import add_normals, encoded_normals
 from model.shape.reconstruct.perceptual import STRIDE, add_perceptual
 from model.shape.reconstruct.prior import Prior
+from model.shape.reconstruct.profiles import view_of
 from model.shape.reconstruct.refine import observe
 from model.shape.reconstruct.solver import Beliefs, Equations
-from model.shape.sitting import view_of
 from model.shape.surface import surface_maps
 
 HEAD = load_head_model()

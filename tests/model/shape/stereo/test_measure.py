@@ -11,17 +11,18 @@ from model.photo import Photo
 from model.shape.head import load_head_model
 from model.shape.stereo import measure
 from model.shape.stereo.files import save_stereo
-from model.shape.stereo.measure import measure_pair, measure_stereo
+from model.shape.stereo.measure import Measurer, measure_stereo
 from model.shape.stereo.options import StereoOptions
 from model.shape.stereo.pairs import Pair
+from training.heads.placing import place_scan
 from training.heads.register import register
-from training.heads.scans import load_scan, place_scan
+from training.heads.scans import load_scan
 
 RIG = StereoOptions(baseline_mm=60, focal_px=1000)
 
 
 def measured(left, right, **options):
-    return measure_pair(Pair(left, right), StereoOptions(**options))
+    return Measurer(StereoOptions(**options)).measure(Pair(left, right))
 
 
 def assert_true_disparity(result, truth, median_px=0.05):
@@ -144,7 +145,7 @@ def test_a_poster_of_a_face_stays_flat(portrait):
 
 @pytest.fixture(scope="module")
 def face_result(face_pair):
-    return measure_pair(Pair(face_pair.left, face_pair.right), RIG)
+    return Measurer(RIG).measure(Pair(face_pair.left, face_pair.right))
 
 
 def test_a_face_is_measured_in_millimetres(face_pair, face_result):
