@@ -12,6 +12,8 @@ from model.files import replacing
 
 MAX_BYTES = 100_000_000
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Where the decimal mark is a comma, a spreadsheet starts a new cell at each semicolon.
+FORMULA_AFTER_SEMICOLON = re.compile(r'(?<=;)(?=[\s"]*[=+\-@])')
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -44,6 +46,7 @@ def write_table(path: Path | str, rows: Iterable[Mapping[str, object]], columns:
 def inert(value: object) -> object:
     """Puts an apostrophe before text that a spreadsheet would run."""
     text = str(value) if isinstance(value, Path) else value
-    if isinstance(text, str) and text.lstrip(" \n").startswith(FORMULA_STARTS) and not PLAIN_NUMBER.fullmatch(text):
-        return f"'{text}"
-    return value
+    if not isinstance(text, str) or PLAIN_NUMBER.fullmatch(text):
+        return value
+    text = FORMULA_AFTER_SEMICOLON.sub("'", text)
+    return f"'{text}" if text.lstrip(" \n").startswith(FORMULA_STARTS) else text

@@ -20,12 +20,19 @@ def test_formulas_become_text_while_numbers_and_paths_stay(tmp_path):
     assert (tmp_path / "t.csv").read_bytes().startswith(b"\xef\xbb\xbf")
 
 
+def test_no_formula_appears_where_a_spreadsheet_splits_at_semicolons(tmp_path):
+    write_table(tmp_path / "t.csv", [{"id": 1, "name": name} for name in ("a;=1+1", "b; @A1", "c;d")], ["id", "name"])
+    with (tmp_path / "t.csv").open(newline="") as file:
+        assert [row[1] for row in list(csv.reader(file, delimiter=";"))[1:]] == ["'=1+1", "' @A1", "d"]
+
+
 @given(text=st.text())
 def test_any_text_survives_in_one_cell(tmp_path_factory, text):
     path = tmp_path_factory.mktemp("table") / "t.csv"
     write_table(path, [{"a": text, "b": 1}], ["a", "b"])
-    assert read(path)[1:] in ([[text, "1"]], [[f"'{text}", "1"]])
-    assert not read(path)[1][0].startswith(("=", "@"))
+    ((cell, other),) = read(path)[1:]
+    assert other == "1" and cell.replace(";'", ";") in (text.replace(";'", ";"), f"'{text}".replace(";'", ";"))
+    assert not cell.startswith(("=", "@"))
 
 
 def test_a_failure_leaves_the_old_table(tmp_path):
