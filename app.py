@@ -1,7 +1,9 @@
 """Launches the page. This is what a Hugging Face Space runs."""
 
-from app.server import serve
-from app.settings import read_settings
+import sys
+
+from app.cli import main
 
 if __name__ == "__main__":
-    serve(read_settings())
+    sys.argv.insert(1, "serve")
+    main()

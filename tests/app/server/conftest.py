@@ -19,6 +19,8 @@ from app.settings import PREFIX, Settings
 from app.tabs.welcome import EXAMPLES
 from model.weights import load_model
 
+LAUNCH = (sys.executable, Path(__file__).parents[3] / "app.py")
+
 load_once = cache(load_model)
 
 
@@ -101,9 +103,15 @@ class ServerProcess:
         self.start()
 
     def start(self):
-        command = [sys.executable, Path(__file__).parents[3] / "app.py"]
-        self.process = subprocess.Popen(command, env=os.environ | self.settings, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(LAUNCH, env=os.environ | self.settings, stdout=subprocess.PIPE, text=True)
         assert self.url in self.process.stdout.readline()
+
+    def failed_start(self, **environment):
+        """What a second server on the same store says as it gives up."""
+        environment = os.environ | self.settings | environment
+        done = subprocess.run(LAUNCH, env=environment, capture_output=True, text=True, timeout=120)
+        assert (done.returncode, done.stdout) == (1, "")
+        return done.stderr
 
     def stop(self, kill=False):
         self.process.kill() if kill else self.process.terminate()

@@ -1,12 +1,16 @@
-"""A real server, with 2 GiB of memory, when things go wrong. A killed one is in test_hosting.py."""
+"""A real server, with 2 GiB of memory, when things go wrong."""
 
 import csv
 import io
 import re
 import shutil
+import socket
 import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
+import httpx
 import psutil
 import pytest
 from gradio_client.exceptions import AppError
@@ -15,7 +19,6 @@ from app.visitors import Visitor as Identity
 from db.errors import StoreError
 from db.store import DATABASE_FILE
 from model.decompose import Options
-from model.errors import InputError
 from model.weights import PAPER_MODEL
 from training.benchmark.limits import attempts, cap_memory, refusal
 from training.benchmark.visitor import RefusedError, Visitor
@@ -136,10 +139,45 @@ def test_a_change_stands_even_if_the_files_that_it_frees_cannot_be_removed_yet(m
     assert library.view(visitor, new.id).row.folder.kept
 
 
-def test_a_damaged_model_is_named_before_the_store_is_touched(make_library, tmp_path):
+def test_a_damaged_model_is_named_and_the_store_is_not_touched(server, tmp_path):
     folder = shutil.copytree(PAPER_MODEL, tmp_path / "model")
     (folder / "step.onnx").write_bytes((folder / "step.onnx").read_bytes()[:-1000])
+    before = stored_files(server)
 
-    with pytest.raises(InputError, match=r"step\.onnx is missing or damaged"):
-        make_library(model=str(folder), device="cpu")
-    assert not (tmp_path / "data").exists()
+    said = server.failed_start(BIOFACENET_MODEL=str(folder), BIOFACENET_DEVICE="cpu")
+
+    assert said == f"error: the model file {folder / 'step.onnx'} is missing or damaged\n"
+    assert stored_files(server) == before
+
+
+def test_an_unreachable_hub_is_named_and_the_store_is_not_touched(server, tmp_path):
+    before = stored_files(server)
+    with socket.socket() as deaf:  # It holds a port and never listens.
+        deaf.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "HF_HOME": str(tmp_path), "no_proxy": "*"}
+        said = server.failed_start(BIOFACENET_MODEL="hf://lab/skin", **hub)
+
+    assert said == "error: the Hub cannot be reached, and lab/skin is not in the cache\n"
+    assert stored_files(server) == before
+
+
+def test_a_server_killed_while_it_writes_a_result_shows_none_of_it(server, ann, photos):
+    kept = ann.drop([photos.face])
+    ann.let_go(kept, 2)
+    maps, results = ann.get(f"results/{kept}/maps/npz").content, server.data / "results"
+    before = set(results.iterdir())
+    with ThreadPoolExecutor(1) as pool:
+        cut_off = pool.submit(ann.drop, [photos.large])
+        while not cut_off.done() and not any(any(folder.iterdir()) for folder in set(results.iterdir()) - before):
+            time.sleep(0.002)
+        server.stop(kill=True)
+    assert isinstance(cut_off.exception(), httpx.TransportError)
+    (partial,) = set(results.iterdir()) - before
+
+    server.start()
+    cap_memory(server.process.pid)
+
+    assert [row["file"] for row in table(ann)] == ["face.jpg"]
+    assert "no longer here" in refusal(lambda: ann.get(f"results/{partial.name}/files/report.json"))
+    assert ann.get(f"results/{kept}/maps/npz").content == maps
+    assert "melanin=2.0" in ann.show(kept)
