@@ -11,11 +11,18 @@ from app.problems import explained
 from app.settings import Settings
 from app.views import View
 from app.visitors import visitor_of
-from app.widgets import occasional, widget
+from app.widgets import hidden_text, occasional, widget
 
 Handler = Callable[..., Any]
+Updates = dict[Any, Any]  # by component
 JOBS = "jobs"  # the queue of heavy work on photos, for the page and the API
 NOT_LOADED = "() => '<p class=alert role=alert>The result could not be loaded. Reload the page.</p>'"
+PROGRESS = gr.Progress()  # as a default argument, it asks Gradio for a progress bar
+# On a phone, a result lies below the controls that asked for it. A refusal lies among them.
+SCROLL_TO_RESULT = """() => {{
+    const [refusal, result] = ['#{refusals} .alert', '#{result}'].map(selector => document.querySelector(selector));
+    if (!refusal && innerWidth < 700) result?.scrollIntoView({{behavior: 'smooth'}});
+}}"""
 
 
 def queue_3d(settings: Settings) -> dict[str, Any]:
@@ -30,10 +37,11 @@ class Page:
         self.library = library
         self.settings = library.settings
         self.load = blocks.load
-        self.result = gr.Textbox(visible="hidden", container=False)
+        self.result = hidden_text()
         self._progress = widget("progress")
         self._notice = occasional("notice")
         self.tabs = gr.Tabs(elem_id="sections", render=False)
+        self._followers: list[tuple[Callable[[View], Updates], list[Any]]] = []
 
     def on(self, triggers: Any, handler: Handler, inputs: Any, outputs: Any, **more: Any) -> Dependency:
         """Run a quick action without waiting behind the jobs."""
@@ -45,18 +53,29 @@ class Page:
         progress = {"show_progress": "full", "show_progress_on": self._progress}
         return self._listen(trigger, handler, inputs, outputs, **(queue | progress | more))
 
-    def fill(self, trigger: Any, handler: Handler, inputs: Any, outputs: Any) -> None:
+    def fill(self, trigger: Any, handler: Handler, inputs: Any, outputs: Any) -> Dependency:
         """Draw a part of the page, even when the queue is full. Outside the queue, Gradio shows no error by itself."""
         done = self._listen(trigger, handler, inputs, outputs, queue=False)
         self.in_browser(done.failure, NOT_LOADED, outputs=self._notice)
+        return done
 
-    def follow(self, show: Callable[[View], Any], outputs: Any) -> None:
+    def follow(self, show: Callable[[View], Updates], outputs: list[Any]) -> None:
         """Fill `outputs` with `show(view)` whenever another result is opened."""
+        self._followers.append((show, outputs))
 
-        def refresh(result_id: str, request: gr.Request) -> Any:
-            return show(self.library.view(visitor_of(request), result_id)) if result_id else gr.skip()
+    def connect_followers(self) -> None:
+        """One request fills them all, so that no two parts of the page show different results."""
 
-        self.fill(self.result.change, refresh, self.result, outputs)
+        def refresh(result_id: str, request: gr.Request) -> Updates:
+            updates: Updates = {self._notice: ""}
+            if result_id:
+                view = self.library.view(visitor_of(request), result_id)
+                for show, _ in self._followers:
+                    updates |= show(view)
+            return updates
+
+        outputs = [output for _, own in self._followers for output in own]
+        self.fill(self.result.change, refresh, self.result, [self._notice, *outputs])
 
     def in_browser(self, trigger: Any, js: str, inputs: Any = None, outputs: Any = None) -> None:
         trigger(None, inputs, outputs, js=js, api_visibility="private", trigger_mode="multiple")

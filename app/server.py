@@ -117,7 +117,6 @@ def _launch(blocks: gr.Blocks, library: Library) -> None:
         },
         theme=THEME,
         css_paths=[STATIC / "page.css", STATIC / "studio.css"],
-        js=(STATIC / "page.js").read_text(encoding="utf-8"),
         favicon_path=STATIC.with_name("assets") / "icon.svg",
         footer_links=["api"],
         run_history=False,

@@ -5,6 +5,11 @@ from pydantic import BaseModel
 from model.edit import Edit
 
 AS_PHOTOGRAPHED_K = 6500  # A white-balanced photo already looks lit by this.
+SKIN_SLIDERS = {  # name → (title, lowest, highest), in the Edit tab and in the 3D tab
+    "melanin": ("Melanin ×", 0.25, 3),
+    "haemoglobin": ("Haemoglobin ×", 0.25, 4),
+    "specular": ("Gloss ×", 0, 3),
+}
 
 
 class Sliders(BaseModel, frozen=True):

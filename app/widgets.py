@@ -32,21 +32,27 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(f"{template}.html").render(values)
 
 
-def widget(name: str, script: str | tuple[str, ...] = (), value: str = "", **properties: Any) -> gr.HTML:
-    scripts = (script,) if isinstance(script, str) else script
-    code = "\n".join((STATIC / f"{each}.js").read_text(encoding="utf-8") for each in scripts) or None
+def widget(name: str | None, *scripts: str, value: str = "", **properties: Any) -> gr.HTML:
+    """The scripts run as one, after common.js. Gradio gives them `element`, `props`, `trigger` and `watch`."""
+    sources = ((STATIC / f"{script}.js").read_text(encoding="utf-8") for script in ("common", *scripts))
+    code = "\n".join(sources) if scripts else None
     return gr.HTML(value, elem_id=name, elem_classes="widget", js_on_load=code, apply_default_css=False, **properties)
 
 
-def occasional(name: str, script: str | tuple[str, ...] = ()) -> gr.HTML:
+def occasional(name: str, *scripts: str) -> gr.HTML:
     """A widget that takes up no room while it is empty."""
-    html = widget(name, script)
+    html = widget(name, *scripts)
     html.elem_classes = ["widget", "occasional"]
     return html
 
 
 def heading(title: str, note: str) -> None:
-    gr.HTML(render("heading", title=title, note=note), elem_classes="widget", js_on_load=None, apply_default_css=False)
+    widget(None, value=render("heading", title=title, note=note))
+
+
+def hidden_text() -> gr.Textbox:
+    """A value that the browser holds for the listeners."""
+    return gr.Textbox(visible="hidden", container=False)
 
 
 def pager(total: int, offset: int, step: int) -> dict[str, int]:
@@ -61,4 +67,4 @@ def inline(jpeg: bytes) -> str:
 
 def painting_of(name: str) -> str:
     """A listener's `js`, which replaces its first input with what is painted in the named brush widget."""
-    return f"(_, ...rest) => [document.querySelector('#{name} canvas')?.toDataURL() ?? '', ...rest]"
+    return f"(_, ...rest) => [document.querySelector('#{name} canvas:not([aria-busy])')?.toDataURL() ?? '', ...rest]"

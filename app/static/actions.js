@@ -2,13 +2,12 @@
 element.addEventListener("click", (event) => {
   const button = event.target.closest("button[name]");
   if (button && (!button.dataset.confirm || confirm(button.dataset.confirm))) {
-    const ticked = [...element.querySelectorAll("input:checked")].map((box) => box.value);
+    const ticked = findAll("input:checked").map((box) => box.value);
     trigger("click", { name: button.name, value: button.value, ticked });
   }
   const picture = event.target.closest(".pick");
   if (picture) {
-    const box = picture.getBoundingClientRect();
-    const [x, y] = [(event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height];
+    const [x, y] = placeOn(picture, event);
     picture.style.setProperty("--x", `${100 * x}%`);
     picture.style.setProperty("--y", `${100 * y}%`);
     picture.classList.add("picked");
@@ -17,4 +16,4 @@ element.addEventListener("click", (event) => {
 });
 
 // Gradio reuses elements when the HTML changes, and with them what was ticked.
-watch("value", () => element.querySelectorAll("input").forEach((box) => (box.checked = false)));
+watch("value", () => findAll("input").forEach((box) => (box.checked = false)));

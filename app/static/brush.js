@@ -1,8 +1,7 @@
 // Paints on a canvas over a picture. Strokes are opaque and the canvas as a whole is translucent, so that
 // overlapping strokes cannot hide a gap.
 const COLOUR = "#00e5ff";
-const find = (selector) => element.querySelector(selector);
-let last = null;
+let last = null; // the stroke's last point
 let subject; // Strokes stay for as long as this does.
 
 async function reset() {
@@ -12,10 +11,15 @@ async function reset() {
   const start = canvas.dataset.start;
   context.reset();
   if (!start) return;
-  const image = Object.assign(new Image(), { src: start });
-  await image.decode();
+  // Until the mask is on it, an empty canvas would stand for "no skin at all".
+  canvas.ariaBusy = "true";
+  const image = await request(start)
+    .then(async (response) => createImageBitmap(await response.blob()))
+    .catch((error) => error);
   if (start !== canvas.dataset.start) return;
-  context.reset();
+  find(".problem").textContent = image instanceof Error ? "The mask could not be loaded. Press Reset." : "";
+  if (image instanceof Error) return;
+  canvas.ariaBusy = null;
   context.drawImage(image, 0, 0);
   context.globalCompositeOperation = "source-in";
   context.fillStyle = COLOUR;
@@ -24,14 +28,13 @@ async function reset() {
 
 function paint(event) {
   const canvas = find("canvas");
-  const box = canvas.getBoundingClientRect();
-  const scale = canvas.width / box.width;
-  const point = [(event.clientX - box.left) * scale, (event.clientY - box.top) * scale];
+  const [x, y] = placeOn(canvas, event);
+  const point = [x * canvas.width, y * canvas.height];
   const context = Object.assign(canvas.getContext("2d"), {
     globalCompositeOperation: find(".tools :checked").value === "erase" ? "destination-out" : "source-over",
     strokeStyle: COLOUR,
     lineCap: "round",
-    lineWidth: find("input[type=range]").value * scale,
+    lineWidth: find("input[type=range]").value * (canvas.width / canvas.clientWidth),
   });
   context.beginPath();
   context.moveTo(...(last ?? point));
@@ -41,7 +44,7 @@ function paint(event) {
 }
 
 element.addEventListener("pointerdown", (event) => {
-  if (event.target.tagName !== "CANVAS") return;
+  if (!event.target.matches("canvas:not([aria-busy])") || event.button !== 0) return;
   event.target.setPointerCapture(event.pointerId);
   last = null;
   paint(event);
@@ -49,8 +52,12 @@ element.addEventListener("pointerdown", (event) => {
 element.addEventListener("pointermove", (event) => {
   if (event.target.tagName === "CANVAS" && event.target.hasPointerCapture(event.pointerId)) paint(event);
 });
-element.addEventListener("click", ({ target }) => target.name === "reset" && reset());
-element.addEventListener("change", ({ target }) => target.tagName === "SELECT" && (find("img").src = target.value));
+element.addEventListener("click", ({ target }) => {
+  if (target.name === "reset") reset();
+});
+element.addEventListener("change", ({ target }) => {
+  if (target.tagName === "SELECT") find("img").src = target.value;
+});
 
 function refresh() {
   const [canvas, select] = [find("canvas"), find("select")];

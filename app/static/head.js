@@ -1,92 +1,106 @@
 // Joins the 3D tab's form to the viewer and the pins. One drawing is under way at a time, and the newest is always next.
-const find = (selector) => element.querySelector(selector);
-const all = (selector, within = element) => [...within.querySelectorAll(selector)];
-const millimetres = (value) => (value == null ? "–" : value.toFixed(2));
-let viewer, pins, comparison, opened;
+let viewer, pins, comparison;
 let shown = {}; // the addresses of the mesh and the texture in the viewer
 let fits = 0; // how often pins have changed the head
 
+const millimetres = (value) => value?.toFixed(2) ?? "–";
+const viewAddress = () => `${find("form").dataset.base}/views/${find("[name=view]:checked").value}`;
+
+// What the form asks for. The bare shape, and a stereo pair's photo, need no texture but the mesh's own.
 function wanted() {
-  const { map, pose = "photographed", view, compared, ...sliders } = Object.fromEntries(new FormData(find("form")));
-  const [base, query] = [find("form").dataset.base, new URLSearchParams(sliders)];
-  const mesh = `${base}/mesh/${pose}?fit=${fits}`;
-  const texture = ["shape", "photo"].includes(map) ? shown.texture : `${base}/textures/${map}?${query}&pose=${pose}&fit=${fits}`;
-  const real = ["albedo", "shape"].includes(map);
-  const gloss = real ? Number(map === "shape" || (sliders.specular ?? 1)) : 0;
-  return { map, query, mesh, texture, look: { lit: real ? 1 : 0.3, clay: Number(map === "shape"), gloss, whole: map === "albedo" } };
+  const form = find("form");
+  const { map, pose = "photographed", view, compared, ...sliders } = Object.fromEntries(new FormData(form));
+  const { base } = form.dataset;
+  const query = new URLSearchParams(sliders);
+  const isPainted = map !== "shape" && map !== "photo";
+  return {
+    map,
+    query,
+    mesh: `${base}/mesh/${pose}?fit=${fits}`,
+    texture: isPainted ? `${base}/textures/${map}?${query}&pose=${pose}&fit=${fits}` : null,
+    look: map === "albedo" ? { ...LOOKS.albedo, gloss: Number(sliders.specular ?? 1) } : (LOOKS[map] ?? LOOKS.flat),
+  };
 }
 
 async function draw() {
   const { map, query } = wanted();
-  all(".scale").forEach((scale) => (scale.hidden = scale.dataset.for !== map));
-  all(".slider").forEach((slider) => (slider.lastChild.value = Number(slider.control.value).toFixed(2)));
-  all("a.download").forEach((link) => (link.search = query));
-  const own = viewer;
-  if (!own || own.canvas.ariaBusy) return;
+  findAll(".scale").forEach((scale) => (scale.hidden = scale.dataset.for !== map));
+  findAll(".slider").forEach((slider) => (slider.lastChild.value = Number(slider.control.value).toFixed(2)));
+  findAll("a.download").forEach((link) => (link.search = query));
+  if (!viewer || viewer.canvas.ariaBusy) return;
+  const own = viewer; // Another result may be opened meanwhile.
   own.canvas.ariaBusy = "true";
-  try {
-    while (own === viewer && find("form")) {
-      const { mesh, texture, look } = wanted();
-      if (mesh === shown.mesh && texture === shown.texture) {
-        Object.assign(own, { look }).redraw();
-        break;
-      }
-      const scene = mesh !== shown.mesh && (await readGlb(await (await biofacenet.request(mesh)).arrayBuffer()));
-      const picture = texture && (await decodePicture(await (await biofacenet.request(texture)).blob()));
-      if (own !== viewer) break;
-      if (scene) own.show(scene);
-      if (picture) own.paint(picture);
-      Object.assign(own, { look }).canvas.dataset.shown = texture ?? mesh;
-      shown = { mesh, texture };
-    }
-    say(".drawing", "");
-  } catch (error) {
-    say(".drawing", error.message);
-  }
+  const problem = await catchUp(own).then(
+    () => "",
+    (error) => error.message,
+  );
+  if (own !== viewer) return;
+  find(".problem.drawing").textContent = problem;
   own.canvas.ariaBusy = null;
 }
 
-function say(where, text) {
-  if (find(`.problem${where}`)) find(`.problem${where}`).textContent = text;
+async function catchUp(own) {
+  while (own === viewer) {
+    const { mesh, texture, look } = wanted();
+    const needsMesh = mesh !== shown.mesh;
+    const needsTexture = texture && (needsMesh || texture !== shown.texture);
+    if (!needsMesh && !needsTexture) return own.restyle(look);
+    const scene = needsMesh && (await readGlb(await (await request(mesh)).arrayBuffer()));
+    const picture = needsTexture && (await decodePicture(await (await request(texture)).blob()));
+    if (own !== viewer) return;
+    if (scene) own.show(scene);
+    if (picture) own.paint(picture);
+    own.restyle(look);
+    own.canvas.dataset.shown = texture ?? mesh;
+    shown = { mesh, texture };
+  }
 }
 
-function report({ hint, errors, warnings }) {
-  if (!find(".hint")) return;
+// `errors` has a pair for the whole head, then one for each view, as the page has.
+function showFit({ hint, errors, warnings }) {
   find(".hint").textContent = hint;
-  all(".errors").forEach((pair, at) => all(".error", pair).forEach((cell, which) => (cell.textContent = millimetres(errors[at]?.[which]))));
-  const lines = warnings.map((textContent) => Object.assign(document.createElement("p"), { className: "warning", textContent }));
-  find(".warnings").replaceChildren(...lines);
+  for (const [index, pair] of findAll(".errors").entries()) {
+    findAll(".error", pair).forEach((cell, which) => (cell.textContent = millimetres(errors[index]?.[which])));
+  }
+  const line = (textContent) => Object.assign(document.createElement("p"), { className: "warning", textContent });
+  find(".warnings").replaceChildren(...warnings.map(line));
 }
-
-const viewAddress = () => `${find("form").dataset.base}/views/${find("[name=view]:checked").value}`;
 
 function openView() {
-  const [{ dataset }, address] = [find("[name=view]:checked"), viewAddress()];
-  find("[name=compare]").hidden = dataset.face !== "1";
-  find(".pinning").style.setProperty("--aspect", dataset.aspect);
-  find(".pinning img").src = `${address}/photo`;
-  all(".faceless").forEach((button) => (button.hidden = dataset.face === "1"));
-  pins.open(`${address}/pins`);
+  const { face, aspect } = find("[name=view]:checked").dataset;
+  find("[name=compare]").hidden = face !== "1";
+  findAll(".faceless").forEach((button) => (button.hidden = face === "1"));
+  find(".pinning").style.setProperty("--aspect", aspect);
+  find(".pinning img").src = `${viewAddress()}/photo`;
+  pins.open(`${viewAddress()}/pins`);
+}
+
+function openPins() {
+  pins = new Pins(find(".pinning canvas"), {
+    onReply: showFit,
+    onProblem: (text) => (find(".problem.pins").textContent = text),
+    onRest: () => {
+      fits += 1;
+      draw();
+    },
+  });
+  comparison = new Comparison(find(".compared"));
+  openView();
 }
 
 // Gradio reuses elements when the HTML changes, so each result gets canvases that nothing else has drawn on.
-function open() {
-  const form = find("form");
-  if (props.value === opened) return;
-  [viewer, comparison].forEach((each) => each?.close());
-  [opened, shown, viewer, comparison] = [props.value, {}, null, null];
-  if (!form) return;
-  form.reset();
-  all("canvas").forEach((canvas) => canvas.replaceWith(Object.assign(canvas.cloneNode(), { ariaBusy: null })));
-  if (find(".pinning")) {
-    pins = new Pins(find(".pinning canvas"), { reply: report, problem: (text) => say(".pins", text), rest: () => (fits++, draw()) });
-    comparison = new Comparison(Object.assign(find(".compared"), { hidden: true }));
-    openView();
-  }
+function openResult() {
+  [viewer, pins, comparison].forEach((part) => part?.close());
+  viewer = pins = comparison = null;
+  shown = {};
+  if (!find("form")) return;
+  find("form").reset();
+  findAll("canvas").forEach((canvas) => canvas.replaceWith(canvas.cloneNode()));
+  if (find(".pinning")) openPins();
   try {
     viewer = new Viewer(find(".viewer"));
   } catch (error) {
-    say(".drawing", error.message);
+    find(".problem.drawing").textContent = error.message;
   }
   draw();
 }
@@ -101,5 +115,6 @@ element.addEventListener("click", ({ target }) => {
   if (target.name === "compare") comparison.open(viewAddress());
   if (target.name === "delete") trigger("click");
 });
-watch("value", open);
-open();
+element.addEventListener("submit", (event) => event.preventDefault());
+watch("value", openResult);
+openResult();

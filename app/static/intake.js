@@ -1,5 +1,4 @@
 // Takes photos from the file picker, a drop, the clipboard or the webcam, and uploads them one by one.
-const find = (selector) => element.querySelector(selector);
 const say = (text) => (find(".progress").textContent = text);
 
 function send(file, onProgress) {
@@ -7,15 +6,15 @@ function send(file, onProgress) {
     if (file.size > props.upload_bytes) return resolve({ error: props.too_large });
     const form = new FormData();
     form.append("files", file);
-    const request = new XMLHttpRequest();
-    request.open("POST", "gradio_api/upload");
-    request.responseType = "json";
-    request.upload.onprogress = (event) => onProgress(Math.round((100 * event.loaded) / event.total));
-    request.onloadend = () => {
-      if (request.status === 200) resolve({ path: request.response[0] });
-      else resolve({ error: request.response?.detail ?? "the upload did not reach the server" });
+    const sending = new XMLHttpRequest(); // `fetch` reports no progress.
+    sending.open("POST", "gradio_api/upload");
+    sending.responseType = "json";
+    sending.upload.onprogress = (event) => onProgress(Math.round((100 * event.loaded) / event.total));
+    sending.onloadend = () => {
+      if (sending.status === 200) resolve({ path: sending.response[0] });
+      else resolve({ error: sending.response?.detail ?? "the upload did not reach the server" });
     };
-    request.send(form);
+    sending.send(form);
   });
 }
 
@@ -47,7 +46,10 @@ async function openWebcam() {
 // The live view is a mirror, but the photo is not, so that left and right cheeks keep their sides.
 function capture() {
   const video = find("video");
-  const canvas = Object.assign(document.createElement("canvas"), { width: video.videoWidth, height: video.videoHeight });
+  const canvas = Object.assign(document.createElement("canvas"), {
+    width: video.videoWidth,
+    height: video.videoHeight,
+  });
   canvas.getContext("2d").drawImage(video, 0, 0);
   canvas.toBlob((blob) => take([new File([blob], "webcam.png")]));
   find("dialog").close();

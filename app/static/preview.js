@@ -1,9 +1,9 @@
 // Shows the edit as the sliders move. One request is under way at a time, and the newest position is always next.
 const SAVE_DELAY_MS = 300;
-const find = (selector) => element.querySelector(selector);
-let wanted = null;
+let wanted = null; // the address of the next preview
 let drawing = false;
-let unsaved = null;
+let unsaved = null; // the address that saves the sliders
+let timer;
 
 async function draw() {
   if (drawing) return;
@@ -12,7 +12,7 @@ async function draw() {
     const url = wanted;
     wanted = null;
     try {
-      const picture = await (await biofacenet.request(url)).blob();
+      const picture = await (await request(url)).blob();
       const image = find(".after");
       if (!url.includes(image.dataset.result)) continue; // Another result was opened meanwhile.
       URL.revokeObjectURL(image.src);
@@ -29,11 +29,10 @@ async function draw() {
 
 function save() {
   const complain = (error) => (find(".problem").textContent = `The sliders were not saved. ${error.message}`);
-  if (unsaved) biofacenet.request(unsaved, { method: "PUT", keepalive: true }).catch(complain);
+  if (unsaved) request(unsaved, { method: "PUT", keepalive: true }).catch(complain);
   unsaved = null;
 }
 
-let timer;
 document.addEventListener("sliders", ({ detail: { result, values } }) => {
   if (!result || !find(".after")) return;
   const query = new URLSearchParams(Object.entries(values).filter(([, value]) => value !== null));
@@ -47,4 +46,6 @@ document.addEventListener("sliders", ({ detail: { result, values } }) => {
 });
 addEventListener("pagehide", save);
 
-element.addEventListener("input", ({ target }) => target.parentElement.style.setProperty("--split", `${target.value}%`));
+element.addEventListener("input", ({ target }) =>
+  target.parentElement.style.setProperty("--split", `${target.value}%`),
+);

@@ -20,7 +20,7 @@ def add_tabs(page: Page) -> None:
     widget("header", value=render("header"))
     with page.tabs.render():
         with gr.Tab("Skin", id="skin"), gr.Row(elem_id="skin"):
-            with gr.Column(scale=0, min_width=270, elem_id="side"):
+            with gr.Column(scale=0, min_width=270, elem_classes="side"):
                 intake = Intake(page)
             with gr.Column(min_width=300):
                 _add_result(page)
@@ -33,6 +33,7 @@ def add_tabs(page: Page) -> None:
         with gr.Tab("Review", visible=False) as tab:
             Review(page, tab)
     intake.connect(history)
+    page.connect_followers()
 
 
 def _add_result(page: Page) -> None:

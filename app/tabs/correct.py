@@ -2,11 +2,11 @@
 
 import gradio as gr
 
-from app.page import Page
+from app.page import Page, Updates
 from app.painting import from_canvas
 from app.views import View
 from app.visitors import visitor_of
-from app.widgets import heading, painting_of, render, widget
+from app.widgets import heading, hidden_text, painting_of, render, widget
 from model.decompose import Options
 
 PATCHES = (("Grey card, 18%", Options.grey_reflectance), ("White paper, 85%", 0.85))
@@ -16,10 +16,9 @@ def add_correct(page: Page) -> None:
     library = page.library
     with gr.Row():
         with gr.Column(min_width=280):
-            note = "Paint skin that was missed, and erase hair, glasses or clothes."
-            heading("Skin mask", note)
+            heading("Skin mask", "Paint skin that was missed, and erase hair, glasses or clothes.")
             brush = widget("mask-brush", "brush")
-            painting = gr.Textbox(visible="hidden", container=False)
+            painting = hidden_text()
             apply = gr.Button("Use this mask", variant="primary")
         with gr.Column(min_width=280):
             note = "Click a neutral card that is lit as the skin is. It fixes the light's colour and the exposure."
@@ -28,13 +27,13 @@ def add_correct(page: Page) -> None:
             picker = widget("grey", "actions")
             undo = gr.Button("Undo corrections")
 
-    def show(view: View) -> tuple[object, ...]:
+    def show(view: View) -> Updates:
         corrected = view.row.summary["painted"] or view.row.options["grey"] is not None
-        return (
-            render("brush", row=view.row, size=view.photo.size, on_mask=True),
-            render("grey", row=view.row),
-            gr.Button(visible=corrected),
-        )
+        return {
+            brush: render("brush", row=view.row, size=view.photo.size, on_mask=True),
+            picker: render("grey", row=view.row),
+            undo: gr.Button(visible=corrected),
+        }
 
     def use_mask(canvas: str, result_id: str, request: gr.Request) -> str:
         visitor = visitor_of(request)

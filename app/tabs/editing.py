@@ -8,8 +8,8 @@ from urllib.parse import urlencode
 import gradio as gr
 
 from app import labels
-from app.page import Page
-from app.sliders import AS_PHOTOGRAPHED_K, Sliders
+from app.page import Page, Updates
+from app.sliders import AS_PHOTOGRAPHED_K, SKIN_SLIDERS, Sliders
 from app.views import View
 from app.widgets import render, widget
 from model.edit import EDIT_RANGES, PRESETS, Edit
@@ -31,9 +31,9 @@ def add_editing(page: Page) -> None:
                 presets = {**PRESETS, "reset": Edit()}
                 buttons = {name: gr.Button(labels.words(name), size="md", min_width=60) for name in presets}
             controls = _add_controls()
-            downloads = widget("edited")
+            downloads = widget("edited", "downloads")
 
-    def show(view: View) -> dict[Any, Any]:
+    def show(view: View) -> Updates:
         saved = Sliders(**view.row.edit).model_dump()
         regions = {name: (labels.words(name), name) for name in view.result.report["regions"]}
         if saved["region"] not in regions:
@@ -59,9 +59,7 @@ def _add_controls() -> dict[str, Any]:
     slider = partial(gr.Slider, value=1, step=0.01, interactive=True, buttons=[])
     sigmas = partial(slider, *EDIT_RANGES["camera"], value=0, step=0.1)
     controls: dict[str, Any] = {
-        "melanin": slider(0.25, 3, label="Melanin ×"),
-        "haemoglobin": slider(0.25, 4, label="Haemoglobin ×"),
-        "specular": slider(0, 3, label="Gloss ×"),
+        **{name: slider(low, high, label=title) for name, (title, low, high) in SKIN_SLIDERS.items()},
         "shading": slider(*EDIT_RANGES["shading"], label="Shading ×"),
         "region": gr.Dropdown([ALL_SKIN], value="", label="Where", interactive=True, filterable=False),
     }

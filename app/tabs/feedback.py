@@ -1,5 +1,6 @@
 """The feedback form."""
 
+import json
 from typing import Any
 
 import gradio as gr
@@ -7,22 +8,21 @@ import gradio as gr
 from app import labels
 from app.feedback import send_feedback
 from app.opinion import COMMENT_LENGTH, RATED, SCORES, TAGS, Opinion
-from app.page import Page
+from app.page import Page, Updates
 from app.painting import from_canvas
 from app.views import View
 from app.visitors import visitor_of
-from app.widgets import heading, occasional, painting_of, render, widget
+from app.widgets import heading, hidden_text, occasional, painting_of, render, widget
 from model.physics.tone import TONE_BANDS
 
 
 def add_feedback(page: Page) -> None:
-    subject = gr.Textbox(visible="hidden", container=False)
+    subject = hidden_text()
     with gr.Row():
         with gr.Column(min_width=280):
-            note = "Paint where the result is wrong. Every part of this form is optional."
-            heading("Where", note)
+            heading("Where", "Paint where the result is wrong. Every part of this form is optional.")
             brush = widget("marks-brush", "brush")
-            painting = gr.Textbox(visible="hidden", container=False)
+            painting = hidden_text()
         with gr.Column(min_width=280):
             heading("How good", "From 1, wrong, to 5, right.")
             ratings = [
@@ -36,16 +36,16 @@ def add_feedback(page: Page) -> None:
                 tone = gr.Dropdown(tones, value="", label="As you would describe it", filterable=False)
                 with gr.Row():
                     lab = [gr.Number(None, label=f"Measured {axis}*", min_width=70) for axis in "Lab"]
-            attach = gr.Checkbox(label="Attach the photo and its maps", container=False, elem_id="attach")
+            attach = gr.Checkbox(label="Attach the photo and its maps", container=False)
             send = gr.Button("Send feedback", variant="primary")
             thanks = occasional("thanks")
 
     blank = {thanks: "", tags: [], comment: "", tone: ""} | dict.fromkeys([*ratings, *lab])
 
-    def show(view: View) -> tuple[str, str]:
+    def show(view: View) -> Updates:
         # A correction or a change of consent renews the result's id, but must not wipe a half-filled form.
         face = f"{view.row.created} {view.row.summary['box']}"
-        return render("brush", row=view.row, size=view.photo.size, on_mask=False, subject=face), face
+        return {brush: render("brush", row=view.row, size=view.photo.size, on_mask=False, subject=face), subject: face}
 
     def offer_attachment(request: gr.Request) -> gr.Checkbox:
         if not visitor_of(request).guest:
@@ -61,7 +61,7 @@ def add_feedback(page: Page) -> None:
         band: str,
         share: bool,
         *numbers: Any,
-    ) -> dict[Any, Any]:
+    ) -> Updates:
         visitor = visitor_of(request)
         marks = from_canvas(canvas, page.library.view(visitor, result_id).photo.size) > 127
         measured, scores = numbers[: len(lab)], numbers[len(lab) :]
@@ -78,7 +78,7 @@ def add_feedback(page: Page) -> None:
         return blank | {thanks: "<p class=done role=status>Thank you. Your feedback is saved.</p>"}
 
     page.follow(show, [brush, subject])
-    page.fill(subject.change, lambda: blank, None, list(blank))
+    page.in_browser(subject.change, f"() => {json.dumps(list(blank.values()))}", outputs=list(blank))
     page.fill(page.load, offer_attachment, None, attach)
     inputs = [painting, page.result, tags, comment, tone, attach, *lab, *ratings]
     sent = page.on(send.click, submit, inputs, list(blank), js=painting_of("marks-brush"), trigger_mode="once")

@@ -1,12 +1,11 @@
 """A visitor's results: open, compare, download as a table, delete."""
 
 from dataclasses import replace
-from typing import Any
 
 import gradio as gr
 
 from app.drawing import scale_of
-from app.page import Page
+from app.page import Page, Updates
 from app.views import VIEW_SIDE, to_jpeg
 from app.visitors import Visitor, visitor_of
 from app.widgets import inline, occasional, pager, render, widget
@@ -22,7 +21,7 @@ class History:
         self.page, self.library = page, page.library
         self.refusals = occasional("history-refusals")
         self.comparison = occasional("comparison", "actions")
-        self.table = widget("history", "actions")
+        self.table = widget("history", "actions", "downloads")
         self.outputs = [self.table, self.comparison, self.refusals]
 
         # A batch opens this tab itself, and the files that it refused stay on show until the table changes.
@@ -30,17 +29,17 @@ class History:
         clicks = [self.table.click, self.comparison.click]
         page.on(clicks, self.act, page.result, [*self.outputs, page.result, page.tabs], trigger_mode="multiple")
 
-    def show(self, request: gr.Request) -> dict[Any, Any]:
+    def show(self, request: gr.Request) -> Updates:
         return self.listing(visitor_of(request))
 
-    def listing(self, visitor: Visitor, offset: int = 0) -> dict[Any, Any]:
+    def listing(self, visitor: Visitor, offset: int = 0) -> Updates:
         store = self.library.store
         pages = pager(store.results.count(visitor.id), offset, ROWS_PER_PAGE)
         rows = store.results.newest(visitor.id, ROWS_PER_PAGE, pages["offset"])
         entries = store.feedback.count_from(visitor.id)
         return {self.table: render("history", rows=rows, pages=pages, entries=entries), self.comparison: ""}
 
-    def act(self, open_id: str, request: gr.Request, event: gr.EventData) -> dict[Any, Any]:
+    def act(self, open_id: str, request: gr.Request, event: gr.EventData) -> Updates:
         page, visitor = self.page, visitor_of(request)
         match event.name:
             case "open":
@@ -49,8 +48,9 @@ class History:
             case "compare":
                 return {self.comparison: self._compare(visitor, event.value.split() or event.ticked[::-1])}
             case "delete":
-                self.library.delete(visitor, event.value)
-                updates = self.listing(visitor) | {page.result: "" if open_id == event.value else open_id}
+                offset, result_id = event.value.split()
+                self.library.delete(visitor, result_id)
+                updates = self.listing(visitor, int(offset)) | ({page.result: ""} if open_id == result_id else {})
             case "delete_all":
                 self.library.delete_all(visitor)
                 updates = self.listing(visitor) | {page.result: ""}

@@ -1,34 +1,20 @@
 """Where photos come in: upload, drop, paste, webcam and examples, with the mode and the consent to keep them."""
 
-from functools import cache
 from typing import Any
 
 import gradio as gr
 
 from app import labels
 from app.library import options_for
-from app.page import Page
+from app.page import PROGRESS, SCROLL_TO_RESULT, Page, Updates
 from app.problems import EXPECTED, describe
 from app.tabs.history import History
-from app.tabs.welcome import examples
-from app.views import thumbnail
+from app.tabs.welcome import example_pictures, examples
 from app.visitors import Visitor, visitor_of
-from app.widgets import inline, occasional, render, widget
+from app.widgets import hidden_text, occasional, render, widget
 from db.tables import Result
 from model.errors import InputError
-from model.photo import PHOTO_SUFFIXES, load_photo
-
-EXAMPLE_SIDE = 160
-PROGRESS = gr.Progress()  # as a default argument, it asks Gradio for a progress bar
-SCROLL_TO_RESULT = """() => {
-    const refused = document.querySelector('#refusals li');
-    if (!refused && innerWidth < 700) document.querySelector('#result')?.scrollIntoView({behavior: 'smooth'});
-}"""
-
-
-@cache
-def example_pictures() -> dict[str, str]:
-    return {name: inline(thumbnail(load_photo(path), EXAMPLE_SIDE)) for name, path in examples().items()}
+from model.photo import PHOTO_SUFFIXES
 
 
 class Intake:
@@ -38,20 +24,19 @@ class Intake:
         self.drop = widget(
             "intake",
             "intake",
-            render("intake", examples=example_pictures(), accept=",".join(["image/*", *sorted(PHOTO_SUFFIXES)])),
+            value=render("intake", examples=example_pictures(), accept=",".join(["image/*", *sorted(PHOTO_SUFFIXES)])),
             upload_bytes=transfers.upload_bytes,
             too_large=transfers.too_large,
             batch_photos=settings.batch_photos,
         )
         self.refusals = occasional("refusals")
         modes = [(title, mode) for mode, title in labels.MODES.items()]
-        self.mode = gr.Radio(modes, value="face", label="The next photo shows", elem_id="mode")
+        self.mode = gr.Radio(modes, value="face", label="The next photo shows")
         self.consent = gr.Checkbox(
             label=f"Keep my photos for {settings.keep_days} days",
-            info=f"The open one and the next. Others are deleted after {settings.visit_minutes} minutes without use.",
+            info=f"This photo and later ones. Unticked, they go after {settings.visit_minutes} minutes without use.",
             visible=settings.shared,
             container=False,
-            elem_id="consent",
         )
 
     def connect(self, history: History) -> None:
@@ -59,12 +44,15 @@ class Intake:
         self.history = history
         outputs = [page.result, page.tabs, self.refusals, *history.outputs]
         done = page.job(self.drop.upload, self.take, [self.mode, self.consent], outputs, trigger_mode="multiple")
-        page.in_browser(done.success, SCROLL_TO_RESULT)
-        page.fill(page.load, self.resume, None, [page.result, self.consent, self.refusals])
+        page.in_browser(done.success, SCROLL_TO_RESULT.format(refusals="refusals", result="result"))
+        last = hidden_text()
+        page.fill(page.load, self.resume, None, [last, self.consent, self.refusals])
+        # On a slow line, this reply may come after that to a first photo.
+        page.in_browser(last.change, "(open, last) => open || last", [page.result, last], page.result)
         page.job(
             self.consent.input, self.set_consent, [page.result, self.consent], page.result, trigger_mode="always_last"
         )
-        page.follow(lambda view: view.row.folder.kept, self.consent)
+        page.follow(lambda view: {self.consent: view.row.folder.kept}, [self.consent])
 
     def resume(self, request: gr.Request) -> tuple[Any, ...]:
         """Open what the visitor last had open."""
@@ -80,7 +68,7 @@ class Intake:
 
     def take(
         self, mode: str, consent: bool, request: gr.Request, event: gr.EventData, progress: gr.Progress = PROGRESS
-    ) -> dict[Any, Any]:
+    ) -> Updates:
         """Decompose each photo of an upload. A bad one costs only itself."""
         page, visitor = self.page, visitor_of(request)
         photos = event.photos
@@ -94,7 +82,7 @@ class Intake:
                 refused.append((photo.get("name") or photo.get("example"), describe(error)))
 
         refusals = render("refusals", refused=refused)
-        updates: dict[Any, Any] = {self.refusals: refusals}
+        updates: Updates = {self.refusals: refusals}
         if done:
             updates[page.result] = done[-1].id
         if done and len(photos) > 1:

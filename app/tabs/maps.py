@@ -4,7 +4,7 @@ import gradio as gr
 
 from app import labels
 from app.drawing import scale_of
-from app.page import Page
+from app.page import Page, Updates
 from app.views import View
 from app.visitors import visitor_of
 from app.widgets import render, widget
@@ -16,13 +16,15 @@ def add_summary(page: Page) -> None:
     def choose_face(result_id: str, request: gr.Request, event: gr.EventData) -> str:
         return page.library.redo(visitor_of(request), result_id, face=int(event.value)).id
 
-    page.follow(lambda view: render("summary", row=view.row, report=view.result.report), summary)
+    page.follow(lambda view: {summary: render("summary", row=view.row, report=view.result.report)}, [summary])
     page.job(summary.click, choose_face, page.result, page.result)
 
 
 def add_maps(page: Page) -> None:
-    def show(view: View) -> str:
-        scales = {name: scale_of(view.result, name) for name in labels.MAPS}
-        return render("maps", row=view.row, size=view.photo.size, scales=scales)
+    maps = widget("maps", "zoom", "downloads")
 
-    page.follow(show, widget("maps", "zoom"))
+    def show(view: View) -> Updates:
+        scales = {name: scale_of(view.result, name) for name in labels.MAPS}
+        return {maps: render("maps", row=view.row, size=view.photo.size, scales=scales)}
+
+    page.follow(show, [maps])

@@ -6,7 +6,7 @@ import gradio as gr
 
 from app import plots
 from app.drawing import region_outlines
-from app.page import Page
+from app.page import Page, Updates
 from app.problems import sentence
 from app.views import View
 from app.visitors import visitor_of
@@ -27,7 +27,7 @@ def add_measure(page: Page) -> None:
         with gr.Column(scale=3, min_width=300):
             point = widget("point")
             skin = _plot("skin", "Reflectance", "As a contact spectrophotometer would read it.")
-    regions = widget("regions")
+    regions = widget("regions", "downloads")
     tone = _plot("tone", "Tone", "ITA, the individual typology angle, against faces measured with an instrument.")
     with gr.Row():
         with gr.Column(min_width=300):
@@ -35,17 +35,17 @@ def add_measure(page: Page) -> None:
         with gr.Column(min_width=300):
             camera = _plot("camera", "Camera", "The bands show how much measured cameras differ.")
 
-    def show(view: View) -> tuple[Any, ...]:
+    def show(view: View) -> Updates:
         report = view.result.report
-        return (
-            render("picker", row=view.row, size=view.photo.size, outlines=region_outlines(view.result)),
-            render("point", reading=None, message="Click the skin to read one point."),
-            render("regions", row=view.row, report=report),
-            plots.skin_spectra(report),
-            plots.tone_range(report),
-            plots.light_spectrum(report),
-            plots.camera_spectra(report),
-        )
+        return {
+            picker: render("picker", row=view.row, size=view.photo.size, outlines=region_outlines(view.result)),
+            point: render("point", reading=None, message="Click the skin to read one point."),
+            regions: render("regions", row=view.row, report=report),
+            skin: plots.skin_spectra(report),
+            tone: plots.tone_range(report),
+            light: plots.light_spectrum(report),
+            camera: plots.camera_spectra(report),
+        }
 
     def read_point(result_id: str, request: gr.Request, event: gr.EventData) -> tuple[Any, ...]:
         view = page.library.view(visitor_of(request), result_id)

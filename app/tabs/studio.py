@@ -6,14 +6,15 @@ from typing import Any
 import gradio as gr
 import numpy as np
 
-from app.page import Page, queue_3d
+from app.page import PROGRESS, SCROLL_TO_RESULT, Page, queue_3d
 from app.problems import describe, sentence
+from app.sliders import SKIN_SLIDERS
 from app.studio.shelf import Work
 from app.studio.works import HeadWork, StereoWork, Upload, head_work, make_portrait, shown_box, stereo_work
-from app.tabs.intake import PROGRESS, example_pictures
-from app.tabs.welcome import examples
+from app.tabs.welcome import example_pictures, examples
 from app.visitors import Visitor, visitor_of
-from app.widgets import occasional, render, widget
+from app.widgets import hidden_text, occasional, render, widget
+from db.folders import new_id
 from model.errors import InputError
 from model.photo import PHOTO_SUFFIXES
 from model.result import box_size
@@ -30,22 +31,26 @@ STEREO_TITLES = {"sgbm": "SGBM", "madnet": "MADNet"}
 METHODS_NOTE = "Fit takes photos, a video and pins. The others are networks, and take one photo."
 HEAD_FRAME = (0, -0.025, -0.05, 0.185)  # the centre and the radius of what the viewer shows, in metres
 FRAMES_PER_REPORT = 10
+SCRIPTS = ("glb", "shaders", "orbit", "viewer", "pins", "compare", "head", "downloads")
 
 
 class Studio:
     def __init__(self, page: Page, tab: gr.Tab) -> None:
         self.page, self.library = page, page.library
         with gr.Row(elem_id="studio"):
-            with gr.Column(scale=0, min_width=270, elem_id="studio-side"):
+            with gr.Column(scale=0, min_width=270, elem_classes="side"):
                 drop = self._add_intake()
-                self.refusals = occasional("head-refusals")
+                refusals = occasional("head-refusals")
                 choices = self._add_choices()
             with gr.Column(min_width=300):
-                self.result = widget("head", ("glb", "viewer", "pins", "compare", "head"), self._show(None))
-        outputs = [self.result, self.refusals]
-        page.job(drop.upload, self.take, choices, outputs, trigger_mode="multiple", **queue_3d(page.settings))
-        page.fill(tab.select, self.resume, None, self.result)
-        page.on(self.result.click, self.forget, None, outputs)
+                result = widget("head", *SCRIPTS, value=self._html(None))
+        version = hidden_text()  # changes whenever the visitor's result does
+        outputs = [version, refusals]
+        done = page.job(drop.upload, self.take, choices, outputs, trigger_mode="multiple", **queue_3d(page.settings))
+        page.in_browser(done.success, SCROLL_TO_RESULT.format(refusals="head-refusals", result="head"))
+        page.on(result.click, self.forget, None, outputs)
+        # One listener draws the result, one call after another, so that a late reply cannot replace a newer one.
+        page.fill([tab.select, version.change], self.show, None, result)
 
     def _add_intake(self) -> gr.HTML:
         transfers = self.library.transfers
@@ -53,20 +58,20 @@ class Studio:
         return widget(
             "head-intake",
             "intake",
-            render("head_intake", examples=example_pictures(), accept=accept),
+            value=render("head_intake", examples=example_pictures(), accept=accept),
             upload_bytes=transfers.upload_bytes,
             too_large=f"the file is larger than {self.page.settings.upload_mb:g} MB: shorten it or scale it down",
             batch_photos=MAX_VIEWS,
         )
 
     def _add_choices(self) -> list[Any]:
-        kind = gr.Radio(KINDS, value="head", label="The next files show", elem_id="kind")
+        kind = gr.Radio(KINDS, value="head", label="The next files show")
         with gr.Column() as head:
             titles = [(title, name) for name, title in TITLES.items()]
-            method = gr.Radio(titles, value=FIT, label="Method", info=METHODS_NOTE, elem_id="method")
+            method = gr.Radio(titles, value=FIT, label="Method", info=METHODS_NOTE)
         with gr.Column(visible=False) as stereo:
             matchers = [(STEREO_TITLES.get(name, name), name) for name in STEREO_METHODS]
-            matcher = gr.Radio(matchers, value=StereoOptions.method, label="Method", elem_id="matcher")
+            matcher = gr.Radio(matchers, value=StereoOptions.method, label="Method")
             baseline = gr.Number(0, label="Baseline (mm)", info="Gives depth in millimetres. 0 is unknown.")
             focal = gr.Number(0, label="Focal length (px)", info="0 takes it from EXIF.")
             squeezed = gr.Checkbox(label="Side by side at half width")
@@ -103,14 +108,14 @@ class Studio:
             cause = "" if len(refused) == len(uploads) else sentence(describe(error))
             return gr.skip(), render("head_refusals", refused=refused, cause=cause)
         self.library.shelf.put(visitor, work)
-        return self._show(work), render("head_refusals", refused=refused, cause="")
+        return work.id, render("head_refusals", refused=refused, cause="")
 
-    def resume(self, request: gr.Request) -> str:
-        return self._show(self.library.shelf.last(visitor_of(request)))
+    def show(self, request: gr.Request) -> str:
+        return self._html(self.library.shelf.last(visitor_of(request)))
 
     def forget(self, request: gr.Request) -> tuple[str, str]:
         self.library.shelf.forget(visitor_of(request))
-        return self._show(None), ""
+        return new_id(), ""
 
     def _head(
         self,
@@ -134,14 +139,13 @@ class Studio:
         first = portrait.reconstruction.views[0].view.name  # of a video, with the frame's time
         return head_work(next(upload.title for upload in uploads if first.startswith(upload.title)), portrait)
 
-    def _show(self, work: Work | None) -> str:
+    def _html(self, work: Work | None) -> str:
         settings = self.page.settings
         if isinstance(work, HeadWork):
             sizes = [box_size(shown_box(fitted.view)) for fitted in work.portrait.reconstruction.views]
             report = portrait_report(work.portrait)
-            return render(
-                "head", work=work, report=report, sizes=sizes, frame=HEAD_FRAME, settings=settings, titles=TITLES
-            )
+            choices = {"titles": TITLES, "sliders": SKIN_SLIDERS}
+            return render("head", work=work, report=report, sizes=sizes, frame=HEAD_FRAME, settings=settings, **choices)
         if isinstance(work, StereoWork):
             report, frame = stereo_report(work.result), _frame(work.result.mesh.vertices)
             return render("stereo", work=work, report=report, frame=frame, settings=settings)

@@ -6,7 +6,7 @@ from pathlib import Path
 from app import labels
 from app.drawing import picture
 from app.library import Library
-from app.views import small_copy, to_jpeg
+from app.views import small_copy, thumbnail, to_jpeg
 from app.widgets import inline, render
 from model.decompose import decompose
 from model.photo import PHOTO_SUFFIXES, load_photo
@@ -15,12 +15,18 @@ EXAMPLES = Path(__file__).parents[1] / "assets" / "examples"
 FOR_TESTS_ONLY = ("obama.jpg",)
 SHOWN = ("photo", *labels.MAPS)
 SHOWN_SIDE = 320
+EXAMPLE_SIDE = 160
 
 
 @cache
 def examples() -> dict[str, Path]:
     paths = sorted(path for path in EXAMPLES.iterdir() if path.suffix in PHOTO_SUFFIXES)
     return {path.name: path for path in paths if path.name not in FOR_TESTS_ONLY}
+
+
+@cache
+def example_pictures() -> dict[str, str]:
+    return {name: inline(thumbnail(load_photo(path), EXAMPLE_SIDE)) for name, path in examples().items()}
 
 
 def welcome(library: Library) -> str:

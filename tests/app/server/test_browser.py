@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import zipfile
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from app.opinion import marks_of
 from db.feedback import Filter
 from db.store import Store
+from model.shape.portrait_options import TITLES
 from training.benchmark.preview import CHROMIUM_FLAGS
 
 SECRET = "only the owner knows"
@@ -116,6 +118,17 @@ def drag(page, element, start, end):
     page.mouse.up()
 
 
+@contextmanager
+def late_reply(page, address):
+    """The server answers the next request to this address at once, but the page hears of it only after the block."""
+    held = []
+    page.route(address, lambda route: held.append((route, route.fetch())), times=1)
+    yield
+    ((route, reply),) = held
+    with page.expect_response(lambda response: response.request == route.request):
+        route.fulfill(response=reply)
+
+
 def slider(page, name):
     return page.get_by_label(f"range slider for {name}")
 
@@ -209,7 +222,13 @@ def test_another_face_a_painted_mask_and_a_grey_patch(visit, photos):
     expect(page.locator("#summary .warning")).to_contain_text("face 2")
     automatic = report_of(page)
 
+    page.route("**/brush", lambda route: route.abort(), times=1)
     tab(page, "Correct")
+    expect(page.locator("#mask-brush .problem")).to_contain_text("could not be loaded")
+    press(page, "Use this mask")  # The empty canvas must not be taken for a mask that was rubbed out.
+    expect(page.get_by_text("paint it again")).to_be_visible()
+    press(page, "Reset")
+    expect(page.locator("#mask-brush canvas[aria-busy]")).to_have_count(0)
     page.locator("#mask-brush").get_by_label("Erase").check()
     page.locator("#mask-brush").get_by_label("Brush size").fill("80")
     drag(page, page.locator("#mask-brush canvas"), (0.1, 0.45), (0.9, 0.45))
@@ -284,8 +303,10 @@ def test_two_visitors_stay_apart_and_only_the_owner_reads_their_feedback(visit, 
     assert painted == pytest.approx([0.25, 0.3], abs=0.02)
 
     ann.get_by_label("Comment").fill("about the first photo")
+    ann.locator("#rate-mask").get_by_label("1").check()
     upload(ann, photos.other)
     expect(ann.get_by_label("Comment")).to_have_value("")
+    expect(ann.locator(".rating :checked")).to_have_count(0)
 
     tab(bob, "My results")
     expect(bob.locator("#history .photo")).to_contain_text(["other.heic"])
@@ -324,6 +345,8 @@ def test_a_kept_session_survives_a_reload_and_a_restart_until_it_is_deleted(visi
     (kept,) = set((server.data / "results").glob("*")) - before
 
     server.stop()
+    press(page, "Matte")
+    expect(page.locator("#preview .problem")).to_contain_text("The server did not answer")
     server.start()
     press(page, "Flush")  # The open page goes on working.
     preview_shows(page, "haemoglobin=2&")
@@ -388,9 +411,13 @@ def drawn(page):
 
 def test_a_head_is_drawn_edited_pinned_downloaded_and_deleted(visit, photos):
     page = visit()
-    tab(page, "3D")
-    expect(page.locator("#head-intake .drop")).to_be_visible()
-    hand_over(page, photos.face, HOSTILE, "new ClipboardEvent('paste', {clipboardData: transfer})")
+    page.wait_for_load_state("networkidle")
+    with late_reply(page, "**/run/predict*"):  # It says that there is no head yet.
+        tab(page, "3D")
+        expect(page.locator("#head-intake .drop")).to_be_visible()
+        hand_over(page, photos.face, HOSTILE, "new ClipboardEvent('paste', {clipboardData: transfer})")
+        expect(page.locator("#progress")).to_be_visible()
+        expect(page.locator("#progress")).to_be_hidden()
     expect(page.locator("#head h2")).to_have_text(HOSTILE)
     expect(page.locator("#head .figures .error")).to_have_text([re.compile(r"\d\.\d\d")] * 2)
     red, green, blue = np.median(plain := drawn(page), axis=0)
@@ -401,24 +428,19 @@ def test_a_head_is_drawn_edited_pinned_downloaded_and_deleted(visit, photos):
     page.locator("#head .bench .chips").get_by_text("Shape").click()
     assert np.ptp(drawn(page), axis=1).max() <= 1
 
-    box = page.locator(".pinning canvas").bounding_box()
-    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    page.mouse.move(x, y)
-    page.mouse.down()
-    page.mouse.move(x + 15, y, steps=3)
-    page.mouse.up()
+    pinning = page.locator(".pinning canvas")
+    drag(page, pinning, (0.5, 0.5), (0.54, 0.5))
     drawn(page)
-    with page.expect_download() as download:
-        page.locator("#head").get_by_text("Report, JSON").click()
-    assert len(json.loads(download.value.path().read_text())["views"][0]["pins"]) == 1
+    assert len(json.loads(download(page, "Report, JSON"))["views"][0]["pins"]) == 1
     with page.expect_response(lambda reply: "remove" in (reply.request.post_data or "")) as removed:
-        page.mouse.dblclick(x + 15, y)
+        page.mouse.dblclick(*point(pinning, 0.54, 0.5))
     assert removed.value.json()["pins"] == []
 
     press(page, "Compare methods on this photo")
-    expect(page.locator(".compared figcaption .note")).to_have_text(
-        [re.compile(r"mean face \d\.\d\d")] * 4, timeout=90_000
-    )
+    for method in TITLES:  # They come one after another.
+        expect(page.locator(f".compared [data-method='{method}'] .note")).to_have_text(
+            re.compile(r"mean face \d\.\d\d")
+        )
 
     page.get_by_text("A stereo pair", exact=True).click()
     page.locator("#head-intake input").set_input_files([photos.face, photos.faceless])
