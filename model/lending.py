@@ -32,7 +32,7 @@ class Channel:
     memory: ctypes.Array
 
     def send(self, message: object) -> None:
-        memory, spans = np.frombuffer(self.memory, np.uint8), list[slice]()
+        memory, spans = np.ctypeslib.as_array(self.memory), list[slice]()
 
         def stays_in_pickle(buffer: pickle.PickleBuffer) -> bool:
             content = np.frombuffer(buffer.raw(), np.uint8)
@@ -48,7 +48,7 @@ class Channel:
     def receive(self) -> Any:
         """Its arrays are views, which the next message overwrites."""
         pickled, spans = self.pipe.recv()
-        memory = np.frombuffer(self.memory, np.uint8)
+        memory = np.ctypeslib.as_array(self.memory)
         return pickle.loads(pickled, buffers=[memory[span].data for span in spans])
 
 

@@ -7,24 +7,34 @@ from pathlib import Path
 import dask
 import numpy as np
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from typer.testing import CliRunner
 
 from app.batch import run_batch
 from app.cli import cli
 from biofacenet import InputError, load_result
-from model.workers import Workers
+from model.workers import Workers, spread
 from training.synth.sample import load_sample
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def running_cluster():
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0", "allowed_failures": 1}
+    settings = {
+        "distributed.comm.timeouts.connect": "3s",  # how long a dead worker is waited for
+        "distributed.deploy.lost-worker-timeout": "1h",  # or one that dies again after 15 s is never restarted
+    }
     with (
-        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),  # how long a dead worker is waited for
+        dask.config.set(settings),
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=scheduler) as running,
     ):
         yield running
+
+
+@pytest.fixture
+def cluster(running_cluster):
+    running_cluster.wait_for_workers(2, timeout=120)  # An earlier test may have killed both.
+    return running_cluster
 
 
 def run(*arguments):
@@ -45,14 +55,28 @@ def test_a_worker_that_dies_costs_nothing_and_a_file_that_kills_workers_only_its
         (folder / "ended").touch()
         return {}
 
-    for names, errors in ((["a", "once", "b", "c"], [False] * 4), (["always"], [False] * 4 + [True])):
+    for names in (["a", "once", "b", "c"], ["always", "d", "e", "f"]):
         for name in names:
             (tmp_path / name).touch()
         files = [str(tmp_path / name) for name in names]
         run_batch(files, tmp_path / "out", job, (), Workers(scheduler=cluster.scheduler_address))
-        assert ["died" in row["error"] for row in summary(tmp_path / "out")] == errors
+    assert [Path(row["file"]).name for row in summary(tmp_path / "out") if "died" in row["error"]] == ["always"]
     assert (tmp_path / "once").read_text() == "died"
-    assert [len(list((tmp_path / "out").rglob(name))) for name in ("begun", "ended")] == [4, 4]
+    assert [len(list((tmp_path / "out").rglob(name))) for name in ("begun", "ended")] == [7, 7]
+
+
+def test_a_worker_that_dies_as_it_is_asked_for_its_version_stops_nothing(cluster, tmp_path, monkeypatch):
+    with Client(cluster) as client:
+        doomed = min(client.run(os.getpid).values())
+    monkeypatch.setattr("model.cluster.version", lambda _: os._exit(1) if os.getpid() == doomed else "1")
+    assert list(spread(abs, [-3], Workers(scheduler=cluster.scheduler_address), tmp_path)) == [(0, 3)]
+
+
+def test_a_worker_with_another_version_is_refused(cluster, tmp_path, monkeypatch):
+    ours = os.getpid()
+    monkeypatch.setattr("model.cluster.version", lambda _: "2" if os.getpid() == ours else "1")
+    with pytest.raises(InputError, match="needs BioFaceNet 2"):
+        list(spread(abs, [-3], Workers(scheduler=cluster.scheduler_address), tmp_path))
 
 
 def test_a_cluster_decomposes_as_this_machine_does(cluster, examples, decomposed, tmp_path, monkeypatch):
