@@ -9,7 +9,7 @@ import numpy as np
 from model.errors import InputError
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel, load_head_model
-from model.shape.reconstruct.lone import finish_alone, lone_prior
+from model.shape.reconstruct.lone import finish_alone, lone_prior, lone_view
 from model.shape.reconstruct.marks import detector_errors, fitted_landmarks, landmark_error_mm
 from model.shape.reconstruct.pins import add_pins, check_pins, default_pose, pin_error_mm, posed_by_pins
 from model.shape.reconstruct.prior import Prior, identity_prior
@@ -43,14 +43,15 @@ def reconstruct(views: Sequence[View], model: Model, head: HeadModel | None = No
     starts = [
         observations[index].start if view.face else default_pose(view.photo, head) for index, view in enumerate(views)
     ]
-    lone = views[next(iter(faces))] if len(faces) == 1 else None
-    beliefs, errors = _beliefs(views, lone_prior(lone, head) if lone else identity_prior(head)), detector_errors()
-    mean_faces = follow_landmarks(starts, seen, replace(beliefs, identity=Prior.mean_face(head)), errors, profiles)
+    beliefs, errors = _beliefs(views, Prior.mean_face(head)), detector_errors()
+    mean_faces = follow_landmarks(starts, seen, beliefs, errors, profiles)
+    lone = lone_view({index: mean_faces[index] for index in faces})
+    beliefs = replace(beliefs, identity=identity_prior(head) if lone is None else lone_prior(views[lone], head))
     fits = follow_landmarks(mean_faces, seen, beliefs, errors, profiles)
     refined = refine(fits, observations, beliefs, errors, usual_colouring())
     fits, equations = refined.fits, refined.evidence
-    if lone:
-        fits, equations, beliefs = finish_alone(lone, refined, beliefs, model)
+    if lone is not None:
+        fits, equations, beliefs = finish_alone(views[lone], lone, refined, beliefs, model)
     evidence = Evidence(
         beliefs=beliefs,
         equations=equations,

@@ -1,11 +1,16 @@
-"""A lone photo says little about depth, so the networks are asked too. Several photos check each other instead."""
+"""A lone photo says little about depth, so the networks are asked too.
+
+Photos from several sides check each other instead. Those from one side do not, and are treated as a lone one is.
+"""
 
 from dataclasses import replace
+from itertools import combinations
 
 from model.shape.fit import HeadFit
 from model.shape.head import HeadModel
 from model.shape.methods import networks
 from model.shape.raycast import RayCaster
+from model.shape.reconstruct.matching import degrees_apart
 from model.shape.reconstruct.normals import add_normals, encoded_normals
 from model.shape.reconstruct.perceptual import add_perceptual
 from model.shape.reconstruct.prior import Prior, identity_prior
@@ -16,6 +21,14 @@ from model.shape.reconstruct.solver import Beliefs, Equations
 from model.weights import Model
 
 SURENESS = 3.0  # the precision of 3DDFA's identity, over that of real people's mean
+ONE_SIDE_DEG = 20
+
+
+def lone_view(fits: dict[int, HeadFit]) -> int | None:
+    """The most frontal of the views, unless they see the head from several sides."""
+    if any(degrees_apart(*pair) > ONE_SIDE_DEG for pair in combinations(fits.values(), 2)):
+        return None
+    return max(fits, key=lambda view: fits[view].rotation[2, 2])
 
 
 def lone_prior(view: View, head: HeadModel) -> Prior:
@@ -29,11 +42,11 @@ def lone_prior(view: View, head: HeadModel) -> Prior:
 
 
 def finish_alone(
-    view: View, refined: Refined, beliefs: Beliefs, model: Model
+    view: View, index: int, refined: Refined, beliefs: Beliefs, model: Model
 ) -> tuple[list[HeadFit], Equations, Beliefs]:
-    """The last step for the one view that has a face, with the evidence and the beliefs that gave it."""
+    """The last step for the `lone_view`, with the evidence and the beliefs that gave it."""
     assert view.face
-    [(index, shading)] = refined.shadings.items()
+    shading = refined.shadings[index]
     equations, fit, picture = refined.evidence.moved_to(refined.fits), refined.fits[index], shading.picture
     caster = RayCaster(fit.vertices(), fit.head.triangles)
     if (normals := encoded_normals(view.photo, view.face, picture, model)) is not None:

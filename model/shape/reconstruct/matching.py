@@ -92,12 +92,17 @@ def unwrap(picture: Picture, pattern: np.ndarray, fit: HeadFit, caster: RayCaste
     return Unwrapped(picture.read(pattern, pixels) * cover, seen, pixels)
 
 
+def degrees_apart(one: HeadFit, other: HeadFit) -> float:
+    """Between the directions from which two views see the head."""
+    first, second = (normalise(fit.translation @ fit.rotation) for fit in (one, other))
+    return float(np.degrees(np.arccos(np.clip(first @ second, -1, 1))))
+
+
 def view_pairs(fits: dict[int, HeadFit]) -> list[tuple[int, int]]:
     """For each view, the nearest others that see the face from elsewhere."""
-    toward = {view: normalise(fit.translation @ fit.rotation) for view, fit in fits.items()}
     pairs = set()
     for view in fits:
-        apart = {other: np.degrees(np.arccos(min(1, toward[view] @ toward[other]))) for other in fits}
+        apart = {other: degrees_apart(fits[view], fits[other]) for other in fits}
         others = sorted((other for other in fits if APART_DEG[0] < apart[other] < APART_DEG[1]), key=apart.__getitem__)
         pairs |= {(min(view, other), max(view, other)) for other in others[:PAIRS_PER_VIEW]}
     return sorted(pairs)

@@ -1,7 +1,7 @@
 """Keeps, of what a lone photo says, the part that another photo of the same person would say too.
 
 Blemishes, stubble and make-up pass for shape, differently from each side. What that does was measured on real
-people. Skin that is free of them needs no such care, and neither do several photos, which check each other.
+people. Skin that is free of them needs no such care, and neither do photos from several sides, which check each other.
 """
 
 from dataclasses import dataclass, replace

@@ -30,6 +30,11 @@ def test_one_photo_beats_the_mean_face_and_three_beat_one(sitter, from_one, from
     assert not from_three.warnings
 
 
+def test_a_second_photo_from_the_same_side_does_no_harm(sitter, views, from_one, model):
+    both = reconstruct([sitter.view(5), views[0]], model)
+    assert sitter.error_mm(both.vertices()) < 1.05 * sitter.error_mm(from_one.vertices())
+
+
 def test_three_photos_give_the_turns_and_the_distance(from_three):
     fits = [each.fit for each in from_three.views]
     turns = [np.degrees(np.arccos((np.trace(fit.rotation @ fits[0].rotation.T) - 1) / 2)) for fit in fits[1:]]
