@@ -21,6 +21,10 @@ DOUBTFUL_MISFIT = 0.6 * MAX_MISFIT
 FLAT = "The scene has next to no depth: it is flat or far away, or the cameras were too close together."
 MISFIT = "The views do not quite line up, so depth may be wrong: the subject moved, or the lenses distort."
 HOLLOW = "The face comes out hollow: the right view seems to come first."
+UNSURE_ORDER = (
+    "Nearly all disparities are negative: the cameras converge, or the right view comes first. If near things come out "
+    "far, give the views the other way round."
+)
 
 
 def looks_swapped(matching: Matching, offset_px: float, judge_scenes: bool) -> bool:
@@ -30,12 +34,21 @@ def looks_swapped(matching: Matching, offset_px: float, judge_scenes: bool) -> b
     """
     if matching.alignment:
         return matching.alignment.likeness < 0
-    (columns, rows), (right_columns, _) = matching.features.mT
-    disparities = columns - right_columns + offset_px + np.diff(matching.rectification.axes_px)
-    if not judge_scenes or np.mean(disparities < 0) < NEGATIVE_SHARE:
+    if not (judge_scenes and beyond_infinity(matching, offset_px)):
         return False
+    disparities, rows = _disparities(matching, offset_px), matching.features[0, :, 1]
     spread = max(disparities.std(), FLAT_PX) * rows.std()
     return bool(np.cov(disparities, rows)[0, 1] < GROUND_CORRELATION * spread)
+
+
+def beyond_infinity(matching: Matching, offset_px: float) -> bool:
+    """Whether nearly all features lie there, if the cameras are parallel."""
+    return bool(np.mean(_disparities(matching, offset_px) < 0) >= NEGATIVE_SHARE)
+
+
+def _disparities(matching: Matching, offset_px: float) -> np.ndarray:
+    left_columns, right_columns = matching.features[..., 0]
+    return left_columns - right_columns + offset_px + np.diff(matching.rectification.axes_px)
 
 
 def check_halves(matching: Matching, disparity: np.ndarray, measured: np.ndarray) -> None:

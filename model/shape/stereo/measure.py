@@ -64,7 +64,8 @@ class Measurer:
         features = find_matches(*views)
         matching = match_views(views, features, focal_px, self.last.rectification if self.last else None)
         may_swap = not (pair.ordered or self.options.keep_order)
-        if may_swap and looks_swapped(matching, self.options.offset_px, judge_scenes=self.last is None):
+        offset_px = self.options.offset_px * size[0] / pair.left.size[0]
+        if may_swap and looks_swapped(matching, offset_px, judge_scenes=self.last is None):
             matching, swapped = match_views(views[::-1], features[::-1], focal_px, None), not swapped
         return self.matcher.rematch(matching, focal_px) if self.matcher else matching, swapped
 

@@ -9,7 +9,7 @@ from model.photo import Photo
 from model.shape.raycast import Pinhole
 from model.shape.stereo.dense import Matching, complete
 from model.shape.stereo.depth import DepthScale, depth_scale
-from model.shape.stereo.doubts import check_halves, check_scene
+from model.shape.stereo.doubts import UNSURE_ORDER, beyond_infinity, check_halves, check_scene
 from model.shape.stereo.mesh import Surface, largest_piece, surface
 from model.shape.stereo.options import StereoOptions
 from model.shape.stereo.pairs import Pair
@@ -56,6 +56,9 @@ def finished(
     left_axis, right_axis = rectification.axes_px.tolist()
     offset_px = options.offset_px / zoom + right_axis - left_axis
     scale = depth_scale(disparity, measured, head, offset_px, focal_px, options.baseline_mm, rectification.converged)
+    warnings += filter(None, [scale.warning])
+    if not (head or pair.ordered or options.keep_order) and beyond_infinity(matching, options.offset_px / zoom):
+        warnings.append(UNSURE_ORDER)
     lens_px = head.fit.camera.focal_px if head else rectification.focal_px
     camera = Pinhole(*size, lens_px, (left_axis + 0.5, size[1] / 2))
     full = replace(rectification, size=pair.left.size, focal_px=rectification.focal_px * zoom)
@@ -73,7 +76,7 @@ def finished(
         swapped=swapped,
         face=head is not None,
         options=options,
-        warnings=(*warnings, *filter(None, [scale.warning])),
+        warnings=tuple(warnings),
     )
 
 

@@ -52,6 +52,13 @@ def test_swapped_views_are_put_right_unless_forbidden(card_over_ground):
     assert measured(scene.right, scene.left, keep_order=True).disparity[10, 150] == pytest.approx(-8.5, abs=0.2)
 
 
+def test_an_order_that_cannot_be_told_is_warned_of(card_over_ground):
+    scene = card_over_ground(-60)
+
+    assert "other way round" in measured(scene.left, scene.right).warnings[0]
+    assert not measured(scene.left, scene.right, offset_px=60).warnings
+
+
 def test_a_tilted_darker_right_view_is_rectified(card_over_ground, tmp_path):
     scene = card_over_ground()
     tilt = cv2.getRotationMatrix2D((149.5, 99.5), 1.5, 1) + np.array([[0, 0, 0], [0, 0, 3]])
