@@ -157,6 +157,14 @@ def shape(
         _report(shape.run_photos(folder, model), out / f"shape-{folder.resolve().name}.csv")
 
 
+@benchmark.command("shape-commands")
+def shape_commands(photo: PhotoOption = EXAMPLE, model_name: ModelOption = None, out: Out = OUT) -> None:
+    """Time and memory of reconstruct and stereo, on small and large photos and on short and long videos."""
+    from training.benchmark.shape_commands import run
+
+    _report(run(photo, model_name), out / "shape-commands.csv")
+
+
 @benchmark.command()
 def alignment(
     heads: Annotated[int, typer.Option(min=1, help="Rendered heads, each seen at three yaws.")] = 60, out: Out = OUT

@@ -32,6 +32,7 @@ STAGES = ("SGBM, holes filled", "refined", "with the head as a prior", "madnet, 
 BAD_PX, BAD_MM = 2, 1
 SIDE_PX, TIMED_SIDE_PX, FRAME_HEIGHT_PX = 640, 1000, 360
 TIMED_FRAMES = 50
+TIMED_HEAD = 1  # whose face is bare enough for the head to guide the matching
 
 Table = list[dict[str, object]]
 
@@ -91,7 +92,7 @@ def _face_errors(left: Sample, right: Sample, weights: str | None) -> np.ndarray
 
 def run_speed(weights: str | None = None, seed: int = 1) -> Table:
     """Warm times of a rendered face, as a 1 MP pair and as a video in which the camera tilts up and down."""
-    left, right = stereo_pair(Recipe(SIDE_PX, seed), 0)
+    left, right = stereo_pair(Recipe(SIDE_PX, seed), TIMED_HEAD)
     sgbm, madnet = StereoOptions(), StereoOptions("madnet", weights=weights)
     swing = (1 + np.sin(np.arange(TIMED_FRAMES + 1) / 8)) * (SIDE_PX - FRAME_HEIGHT_PX) / 4
     frames = [[view.photo[top:][:FRAME_HEIGHT_PX] for view in (left, right)] for top in swing.astype(int) + 60]
