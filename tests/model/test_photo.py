@@ -82,6 +82,21 @@ def test_adobe_rgb_becomes_srgb(tmp_path, form):
     np.testing.assert_allclose(load_photo(path).srgb_u8()[8, 8], SKIN, atol=2)
 
 
+@pytest.mark.parametrize(("code", "space"), [(1, "sRGB"), (12, "Display P3"), (9, "ITU-R BT.2020")])
+def test_a_heic_that_states_its_primaries_by_code_becomes_srgb(tmp_path, code, space):
+    linear = colour.RGB_to_RGB(colour.cctf_decoding(np.divide(SKIN, 255)), "sRGB", space)
+    image = Image.new("RGB", (64, 64), tuple(round(255 * value) for value in colour.cctf_encoding(linear)))
+    image.save(tmp_path / "a.heic", quality=-1, chroma=444, color_primaries=code, transfer_characteristics=13)
+    np.testing.assert_allclose(load_photo(tmp_path / "a.heic").pixels[8, 8], SKIN, atol=2)
+
+
+@pytest.mark.parametrize("curve", [16, 18])
+def test_an_hdr_heic_is_refused(tmp_path, curve):
+    Image.new("RGB", (64, 64), SKIN).save(tmp_path / "a.heic", color_primaries=9, transfer_characteristics=curve)
+    with pytest.raises(InputError, match="HDR"):
+        load_photo(tmp_path / "a.heic")
+
+
 def test_camera_raw_is_developed_without_changing_its_exposure(tmp_path):
     width, height, byte, short, long = 96, 64, 1, 3, 4
     mosaic = np.full((height, width), 0.18 * 65535, "<u2").tobytes()
