@@ -4,7 +4,6 @@ import json
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import cv2
@@ -16,10 +15,12 @@ from model.photo import Photo
 from model.pictures import overview
 from model.report import RESULT_FORMAT, scene_of
 from model.result import MAPS, Decomposition
+from model.result_folder import REPORT, result_folder
 from model.tiles import on_every_core
 
 Export = Literal["png16", "tiff"]
-REPORT = "report.json"
+OVERVIEW = "overview.png"
+MAP_FILES = ("maps.npz", "scales.json", *(f"{name}.{suffix}" for name in MAPS for suffix in ("png", "tiff")))
 WHITE_16 = 65535
 UNREAD: Any = np.empty((0, 0), np.float16)
 # The value of each of float16's codes. Looking a map up in a table is many times faster than NumPy's conversion.
@@ -29,20 +30,17 @@ FLOAT16_VALUES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.fl
 def save_result(
     result: Decomposition, photo: Photo, folder: Path, maps: bool = True, export: Export | None = None
 ) -> None:
-    """Write the folder. No file appears until all are written, and report.json comes last: it marks a whole result."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=folder) as scratch_name:
-        scratch = Path(scratch_name)
+    """Write the folder, whole or not at all. Maps that another result left in it are removed."""
+    report = _as_json(result.report)
+    is_same = (folder / REPORT).is_file() and (folder / REPORT).read_text(errors="replace") == report
+    with result_folder(folder, OVERVIEW, () if is_same else MAP_FILES) as scratch:
         if maps:
             arrays = {name: getattr(result, name) for name in (*MAPS, "regions")}
             np.savez(scratch / "maps.npz", allow_pickle=False, box=np.array(result.box), **arrays)
         if export:
             export_maps(result, scratch, export)
-        write_image(overview(photo, result), scratch / "overview.png")
-        _write_json(result.report, scratch / REPORT)
-        (folder / REPORT).unlink(missing_ok=True)
-        for file in sorted(scratch.iterdir(), key=lambda path: path.name == REPORT):
-            file.replace(folder / file.name)
+        write_image(overview(photo, result), scratch / OVERVIEW)
+        (scratch / REPORT).write_text(report)
 
 
 def export_maps(result: Decomposition, folder: Path, export: Export) -> None:
@@ -62,11 +60,11 @@ def export_maps(result: Decomposition, folder: Path, export: Export) -> None:
     largest_first = MAPS[::-1]
     scales = dict(zip(largest_first, on_every_core(write, largest_first), strict=True))
     if export == "png16":
-        _write_json({name: scales[name] for name in MAPS}, folder / "scales.json")
+        (folder / "scales.json").write_text(_as_json({name: scales[name] for name in MAPS}))
 
 
-def _write_json(content: object, path: Path) -> None:
-    path.write_text(json.dumps(content, allow_nan=False) + "\n")
+def _as_json(content: object) -> str:
+    return json.dumps(content, allow_nan=False) + "\n"
 
 
 def load_result(folder: Path, only: Collection[str] = MAPS) -> Decomposition:

@@ -63,6 +63,13 @@ def test_a_save_that_fails_leaves_the_earlier_result_as_it_was(portrait, decompo
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+def test_another_results_maps_do_not_pass_for_this_ones(portrait, decomposed, tmp_path):
+    save_result(decomposed, portrait, tmp_path, export="png16")
+    (tmp_path / "notes.txt").touch()
+    save_result(replace(decomposed, report=decomposed.report | {"face": 2}), portrait, tmp_path, maps=False)
+    assert {path.name for path in tmp_path.iterdir()} == {"report.json", "overview.png", "notes.txt"}
+
+
 def test_damaged_and_newer_results_are_refused(portrait, decomposed, tmp_path):
     save_result(decomposed, portrait, tmp_path)
     (tmp_path / "maps.npz").write_bytes((tmp_path / "maps.npz").read_bytes()[:5000])
