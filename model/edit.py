@@ -86,7 +86,7 @@ def edit(photo: Photo, result: Decomposition, change: Edit, model: Model) -> Pho
         tile[:] = to_srgb(cv2.merge(list(edited.reshape(3, *tile.shape[:2]))), pixels.dtype)
 
     for_each_tile(edit_tile, size, model.tile_pixels)
-    return Photo(pixels if change.light_k is None else _tinted(pixels, after["light_colour"][0]))
+    return replace(photo, pixels=pixels if change.light_k is None else _tinted(pixels, after["light_colour"][0]))
 
 
 def _changed_scene(scene: Scene, change: Edit) -> Scene:

@@ -54,6 +54,10 @@ def test_each_slider_does_what_it_says(portrait, decomposed, model):
     assert flat.std() < 0.8 * (portrait.linear()[skin] @ LUMINANCE).std()
 
 
+def test_an_edit_keeps_the_focal_length(portrait, decomposed, model):
+    assert edit(Photo(portrait.pixels, 900.0), decomposed, Edit(melanin=2), model).focal_px == 900
+
+
 def test_an_edit_can_be_limited_to_a_region(portrait, decomposed, model):
     changed = (edit(portrait, decomposed, Edit(melanin=2, region="nose"), model).pixels != portrait.pixels).any(2)
     regions = placed(decomposed.regions, decomposed, portrait)
