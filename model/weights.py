@@ -21,28 +21,29 @@ GPU_TILE_PIXELS = 1 << 18
 GPU_LEAST_VALUES = 50_000  # fewer are computed on the CPU sooner than they are sent
 
 
+def open_graph(path: Path, threads: int = 1) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 3
+    try:
+        return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no other base
+        raise InputError(f"the model file {path} is missing or damaged") from error
+
+
 class Model:
     """Runs a folder's ONNX graphs on arrays, from any thread. Those of the maps are written in model.graphs."""
 
     device = "cpu"
-    tile_pixels = 8192  # given to a graph at once, so that its intermediate values stay in the cache
+    tile_pixels = 16384  # given to a graph at once, so that its intermediate values stay in the cache
 
     def __init__(self, folder: Path, threads: int = 1) -> None:
         """One thread suits the maps, whose tiles and photos are spread over the cores instead."""
         self.config = ModelConfig.load(folder)
         self.name = self.config.name
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.log_severity_level = 3
-        self.sessions = {}
-        stored = [path.stem for path in folder.glob("*.onnx")]
-        for graph in GRAPHS if self.config.encoder in MAP_ENCODERS else stored:
-            path = folder / f"{graph}.onnx"
-            try:
-                self.sessions[graph] = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-            except Exception as error:  # onnxruntime's errors share no other base
-                raise InputError(f"the model file {path} is missing or damaged") from error
+        graphs = GRAPHS if self.config.encoder in MAP_ENCODERS else [path.stem for path in folder.glob("*.onnx")]
+        self.sessions = {graph: open_graph(folder / f"{graph}.onnx", threads) for graph in graphs}
 
     def run(self, graph: str, **inputs: np.ndarray) -> dict[str, np.ndarray]:
         if graph not in self.sessions:

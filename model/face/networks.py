@@ -6,16 +6,14 @@ import numpy as np
 import onnxruntime
 
 from model.assets import ASSETS
+from model.weights import open_graph
 
 INPUT_PX = {"near": 128, "far": 192, "landmarks": 192, "person": 256}
 
 
 @cache
 def _session(name: str) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # photos run side by side instead
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(ASSETS / "face" / f"{name}.onnx", options, providers=["CPUExecutionProvider"])
+    return open_graph(ASSETS / "face" / f"{name}.onnx")
 
 
 def _run(name: str, image: np.ndarray) -> list[np.ndarray]:
