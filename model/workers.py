@@ -63,7 +63,8 @@ def in_processes(job: Job, items: Sequence[Any]) -> Iterator[Any]:
     """`job` of each item, in the items' order, from a process for each core."""
     if not items:
         return
-    outcomes, early = _on_this_machine(job, items, min(len(items), cv2.getNumberOfCPUs()), Workers()), dict[int, Any]()
+    outcomes = _on_this_machine(job, items, min(len(items), cv2.getNumberOfCPUs()), Workers())
+    early: dict[int, Any] = {}
     for index in range(len(items)):
         while index not in early:
             early.update([next(outcomes)])

@@ -1,5 +1,6 @@
 """The `biofacenet` command. Each command imports what it needs when it runs, which keeps start-up short."""
 
+import os
 import sys
 
 import typer
@@ -20,6 +21,8 @@ for module in (serve, skin, pigments, reconstruct, stereo, synth, training, head
 
 
 def main() -> None:
+    # Read when NumPy is imported. Its matrices here are small, and spinning threads would take cores from the workers.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         cli()
     except (InputError, OSError) as error:

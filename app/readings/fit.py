@@ -36,7 +36,7 @@ def write_pigments(readings: Readings, out: Path) -> list[str]:
             poor |= ((fit.lab < SKIN_LAB[0]) | (fit.lab > SKIN_LAB[1])).any(axis=1)
             unexplained.extend(ids[index] for index in np.flatnonzero(poor))
             figures = np.column_stack([fit.melanin, fit.haemoglobin, fit.ita.round(2), fit.spectrum])
-            for name, row in zip(ids, figures, strict=True):
+            for name, row in zip(ids, figures.tolist(), strict=True):
                 yield dict(zip(COLUMNS, [name, *(f"{figure:.4g}" for figure in row)], strict=True))
 
     write_table(out, tqdm(rows(), total=len(readings.ids), unit="sample", disable=None, delay=1), COLUMNS)

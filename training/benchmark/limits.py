@@ -22,7 +22,7 @@ PAST_FRAMES, PAST_PHOTOS, PAST_CHARACTERS, PAST_REQUEST_BYTES = 3601, 51, 2001, 
 
 def cap_memory(pid: int) -> None:
     if not psutil.LINUX:
-        raise InputError("a server's memory can be capped on Linux only")
+        raise InputError("memory can be capped on Linux only")
     psutil.Process(pid).rlimit(psutil.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
 
 
