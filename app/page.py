@@ -19,10 +19,11 @@ JOBS = "jobs"  # the queue of heavy work on photos, for the page and the API
 NOT_LOADED = "() => '<p class=alert role=alert>The result could not be loaded. Reload the page.</p>'"
 PROGRESS = gr.Progress()  # as a default argument, it asks Gradio for a progress bar
 # On a phone, a result lies below the controls that asked for it. A refusal lies among them.
-SCROLL_TO_RESULT = """() => {{
-    const [refusal, result] = ['#{refusals} .alert', '#{result}'].map(selector => document.querySelector(selector));
-    if (!refusal && innerWidth < 700) result?.scrollIntoView({{behavior: 'smooth'}});
-}}"""
+SCROLL_TO_RESULT = """() => {
+    const side = [...document.querySelectorAll('.side')].find(each => each.offsetParent);
+    if (!side || side.querySelector('.alert') || innerWidth > 700) return;
+    side.nextElementSibling.scrollIntoView({behavior: 'smooth'});
+}"""
 
 
 def queue_3d(settings: Settings) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class Intake:
         self.history = history
         outputs = [page.result, page.tabs, self.refusals, *history.outputs]
         done = page.job(self.drop.upload, self.take, [self.mode, self.consent], outputs, trigger_mode="multiple")
-        page.in_browser(done.success, SCROLL_TO_RESULT.format(refusals="refusals", result="result"))
+        page.in_browser(done.success, SCROLL_TO_RESULT)
         last = hidden_text()
         page.fill(page.load, self.resume, None, [last, self.consent, self.refusals])
         # On a slow line, this reply may come after that to a first photo.
@@ -60,7 +60,7 @@ class Intake:
         last = self.library.store.results.last_used(visitor.id)
         if last:
             self.library.store.results.use(visitor.id, last.id)
-        notice = "" if visitor.has_cookie else render("no_cookie")
+        notice = gr.skip() if visitor.has_cookie else render("no_cookie")
         return last.id if last else "", gr.Checkbox(visible=visitor.guest), notice
 
     def set_consent(self, result_id: str, consent: bool, request: gr.Request) -> str:

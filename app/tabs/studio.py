@@ -47,7 +47,7 @@ class Studio:
         version = hidden_text()  # changes whenever the visitor's result does
         outputs = [version, refusals]
         done = page.job(drop.upload, self.take, choices, outputs, trigger_mode="multiple", **queue_3d(page.settings))
-        page.in_browser(done.success, SCROLL_TO_RESULT.format(refusals="head-refusals", result="head"))
+        page.in_browser(done.success, SCROLL_TO_RESULT)
         page.on(result.click, self.forget, None, outputs)
         # One listener draws the result, one call after another, so that a late reply cannot replace a newer one.
         page.fill([tab.select, version.change], self.show, None, result)

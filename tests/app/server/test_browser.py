@@ -171,6 +171,7 @@ def test_an_example_is_measured_on_a_phone_in_the_dark(visit):
     page = visit(viewport={"width": 390, "height": 844}, is_mobile=True, has_touch=True, color_scheme="dark")
     page.locator(".examples [value='grace_hopper.jpg']").tap()
     shown(page, "grace_hopper.jpg")
+    page.wait_for_function("Math.abs(document.querySelector('#summary').getBoundingClientRect().top) < 20")
 
     tab(page, "Measure")
     expect(page.locator(".js-plotly-plot")).to_have_count(4)
