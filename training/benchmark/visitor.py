@@ -19,6 +19,11 @@ class RefusedError(Exception):
     """The server answered with an error."""
 
 
+def _raise_any(refusals_html: str) -> None:
+    if refusals_html.strip():
+        raise RefusedError(" ".join(re.sub("<.*?>", "", refusals_html).split()))
+
+
 class Visitor:
     def __init__(self, url: str, downloads: Path) -> None:
         self.http = httpx.Client(base_url=url, timeout=PATIENCE_S, trust_env=False)
@@ -54,15 +59,20 @@ class Visitor:
     def decompose(self, uploads: list[dict[str, str]], mode: str = "face") -> str:
         """With consent to keep the photos. Returns the id of the last one's result."""
         result, _, refusals, *_ = self._run(self._take, [mode, True], {"photos": uploads})
-        if refusals.strip():
-            raise RefusedError(" ".join(re.sub("<.*?>", "", refusals).split()))
+        _raise_any(refusals)
         return result
+
+    def measure_stereo(self, photos: Sequence[Path]) -> None:
+        """In the 3D tab, with the default method."""
+        (take,) = self._listeners(self._component("elem_id", "head-intake"), "upload")
+        uploads = [self.upload(photo.name, photo) for photo in photos]
+        _, refusals = self._run(take, ["stereo", "fit", "sgbm", 0, 0, False], {"photos": uploads})
+        _raise_any(refusals)
 
     def show(self, result: str) -> str:
         """Fills every part of the page that follows the open result, and fetches the maps. Returns the HTML."""
-        followers = self._listeners(self._take["outputs"][0], "change")
-        parts = [part for follower in followers for part in self._run(follower, [result])]
-        html = "".join(part for part in parts if isinstance(part, str))
+        (follower,) = self._listeners(self._take["outputs"][0], "change")
+        html = "".join(part for part in self._run(follower, [result]) if isinstance(part, str))
         for picture in set(re.findall(r'src="(results/\w+/pictures/\w+)"', html)):
             self.get(picture)
         return html

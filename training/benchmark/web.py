@@ -9,7 +9,9 @@ from pathlib import Path
 
 from gradio_client import handle_file
 
+from model.weights import Model, load_model
 from training.benchmark.server import Server, enlarged_face, serving
+from training.benchmark.speed import whole_job
 from training.benchmark.timing import seconds_of
 from training.benchmark.visitor import Visitor
 
@@ -30,12 +32,14 @@ def run(photo: Path, model: str | None = None, megapixels: Sequence[float] = MEG
     with serving(model) as server:
         visitor = Visitor(server.url, server.folder)
         photos = {f"{size:g} MP": enlarged_face(photo, size, server.folder) for size in megapixels}
-        return _table({size: _timed(_photo_jobs(visitor, path)) for size, path in photos.items()})
+        loaded = load_model(model)
+        return _table({size: _timed(_photo_jobs(visitor, path, loaded)) for size, path in photos.items()})
 
 
-def _photo_jobs(visitor: Visitor, photo: Path) -> Jobs:
+def _photo_jobs(visitor: Visitor, photo: Path, model: Model) -> Jobs:
     result, call = visitor.drop([photo]), visitor.api.predict
     return {
+        "Python, to compare: from file to files": lambda: whole_job(photo, model),
         "page: upload until the maps show": lambda: visitor.show(visitor.drop([photo])),
         "page: reopen": lambda: visitor.show(result),
         "page: a map at full size": lambda: visitor.get(f"results/{result}/large/melanin"),

@@ -13,13 +13,17 @@ from contextlib import closing, contextmanager
 import httpx
 import psutil
 import pytest
+from gradio_client import handle_file
 from gradio_client.exceptions import AppError
+from PIL import Image
 
 from app.visitors import Visitor as Identity
 from db.errors import StoreError
 from db.store import DATABASE_FILE
 from model.decompose import Options
+from model.shape.stereo.pairs import MAX_VIEW_PIXELS
 from model.weights import PAPER_MODEL
+from training.benchmark.clips import black_video
 from training.benchmark.limits import attempts, cap_memory, refusal
 from training.benchmark.visitor import RefusedError, Visitor
 
@@ -74,6 +78,13 @@ def test_what_is_past_a_limit_is_refused_by_name(ann, photos, tmp_path):
     for limit, attempt in attempts(ann, photos.face, tmp_path).items():
         assert re.search(causes[limit], refusal(attempt))
     assert len(table(ann)) == 1
+
+
+def test_videos_and_stereo_views_with_too_many_pixels_are_refused_by_name(ann, tmp_path):
+    video = handle_file(black_video(tmp_path / "wide.avi", 1, (8192, 4328)))
+    assert re.search(r"wide\.avi.*8K", refusal(lambda: ann.api.predict(video, api_name="/reconstruct")))
+    Image.new("1", (16_000, MAX_VIEW_PIXELS // 16_000 + 1)).save(view := tmp_path / "view.png")
+    assert re.search(r"view\.png.*megapixels", refusal(lambda: ann.measure_stereo([view, view])), re.IGNORECASE)
 
 
 def test_a_request_that_hides_its_length_is_limited_too(ann):
