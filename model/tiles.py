@@ -11,6 +11,7 @@ from model.photo import Size
 
 THREADS_FROM_PIXELS = 100_000
 MIN_TILE_ROWS = 6  # enlarging fewer costs almost as much
+MANY_THREADS, MANY_THREADS_TILE_PIXELS = 4, 32768  # with smaller tiles, so many threads queue for the interpreter
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -28,10 +29,12 @@ def on_every_core(work: Callable[[Item], Outcome], items: Sequence[Item]) -> lis
 
 def for_each_tile(work: Callable[[slice], None], size: Size, tile_pixels: int) -> None:
     """Call `work` with each band of rows."""
-    width, height = size
+    (width, height), threads = size, max(1, cv2.getNumThreads())
+    if threads >= MANY_THREADS:
+        tile_pixels = max(tile_pixels, MANY_THREADS_TILE_PIXELS)
     step = max(MIN_TILE_ROWS, tile_pixels // width)
     tiles = [slice(top, min(top + step, height)) for top in range(0, height, step)]
-    shares = min(len(tiles), max(1, cv2.getNumThreads())) if width * height >= THREADS_FROM_PIXELS else 1
+    shares = min(len(tiles), threads) if width * height >= THREADS_FROM_PIXELS else 1
     on_every_core(lambda first: list(map(work, tiles[first::shares])), range(shares))
 
 

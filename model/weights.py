@@ -36,7 +36,7 @@ class Model:
     """Runs a folder's ONNX graphs on arrays, from any thread. Those of the maps are written in model.graphs."""
 
     device = "cpu"
-    tile_pixels = 16384  # given to a graph at once, so that its intermediate values stay in the cache
+    tile_pixels = 8192  # given to a graph at once, so that its intermediate values stay in the cache
 
     def __init__(self, folder: Path, threads: int = 1) -> None:
         """One thread suits the maps, whose tiles and photos are spread over the cores instead."""

@@ -75,8 +75,9 @@ def _on_this_machine(job: Job, items: Sequence[Any], count: int, workers: Worker
     if workers.threads or count == 1:
         yield from _in_pool(ThreadPoolExecutor(count), job, items, count)
         return
+    cores_each = max(1, (workers.count or cv2.getNumberOfCPUs()) // count)
     with lent(workers.gpu_model, count) if workers.gpu_model else nullcontext() as offered:
-        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (job, offered))
+        pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start, (job, offered, cores_each))
         yield from _in_pool(pool, _work, items, count)
 
 
@@ -105,12 +106,12 @@ def loan() -> Loan | None:
     return _loan
 
 
-def _start(job: Job, offered: Loan | None) -> None:
+def _start(job: Job, offered: Loan | None, cores: int) -> None:
     global _job, _loan
     _job, _loan = job, offered
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C the parent lets the items in hand finish.
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    cv2.setNumThreads(1)
+    cv2.setNumThreads(cores)
     os.environ["OMP_NUM_THREADS"] = "1"  # for libraries that the job has yet to import
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)

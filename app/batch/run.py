@@ -8,10 +8,11 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
@@ -20,10 +21,13 @@ from app.batch.paths import folder_names
 from app.batch.receipts import EarlierResults, request_of, settings_of
 from app.batch.summary import Row, add_to_summary, read_summary
 from model.errors import InputError
+from model.tiles import MANY_THREADS
 from model.workers import Workers, spread
 
 SCRATCH, LOCK = ".unfinished", ".lock"
-PROCESSES_FROM_FILES = 32  # fewer do not repay the processes' start
+# Less work than either of these does not repay the processes' start.
+PROCESSES_FROM_FILES = 32
+PROCESSES_FROM_LARGE_FILES, LARGE_FILE_BYTES = 4, 1_000_000
 THREADS = Workers(threads=True)
 
 
@@ -98,10 +102,23 @@ def _rows(
     unnamed = iter(folder_names([file for index in pending for file in groups[index]], out))
     names = [[next(unnamed) for _ in groups[index]] for index in pending]
     tasks = [(requests[index], [workers.located(Path(file)) for file in groups[index]]) for index in pending]
-    workers = replace(workers, threads=workers.threads or len(tasks) < PROCESSES_FROM_FILES)
+    workers = replace(workers, threads=workers.threads or not _repays_processes([paths[0] for _, paths in tasks]))
     with closing(spread(attempt, tasks, workers, attempt.scratch)) as outcomes:
         for task, outcome in tqdm(outcomes, total=len(tasks), unit="file", disable=None if tasks[1:] else True):
             yield pending[task], _publish(outcome, groups[pending[task]], tasks[task][1], names[task], out)
+
+
+def _repays_processes(files: Sequence[Path]) -> bool:
+    """Threads start at once, but on many cores they queue for the interpreter."""
+    if len(files) >= PROCESSES_FROM_FILES:
+        return True
+    if cv2.getNumberOfCPUs() < MANY_THREADS:
+        return False
+    large = 0
+    for file in files:
+        with suppress(OSError):  # The job will name the cause.
+            large += file.stat().st_size >= LARGE_FILE_BYTES
+    return large >= PROCESSES_FROM_LARGE_FILES
 
 
 def _publish(

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from app.batch import files_in, run_batch, run_group
 from app.batch.paths import folder_names
 from biofacenet import InputError, load_result
+from model.workers import Workers
 
 FIGURES = ("share",)
 
@@ -150,6 +151,17 @@ def test_a_killed_run_leaves_no_workers_and_whole_results_and_is_carried_on(exam
     assert f"{len(finished)} of 32 already done" in resumed.stderr
     assert finished.items() <= {row["result"]: float(row["ita"]) for row in summary(out)}.items()
     assert len([path for path in out.iterdir() if path.is_dir()]) == len(summary(out)) == 32
+
+
+@pytest.mark.parametrize(("size", "cores", "in_processes"), [(10**5, 16, False), (10**7, 2, False), (10**7, 16, True)])
+def test_a_few_files_get_processes_only_if_large_and_on_many_cores(tmp_path, monkeypatch, size, cores, in_processes):
+    monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: cores)
+    chosen = []
+    monkeypatch.setattr("model.workers._on_this_machine", lambda *given: chosen.append(given[-1]) or ())
+    for name in "abcd":
+        (tmp_path / name).write_bytes(bytes(size))
+    run_batch([str(tmp_path / name) for name in "abcdx"], tmp_path / "out", Copy(), FIGURES, Workers())
+    assert [not workers.threads for workers in chosen] == [in_processes]
 
 
 def test_a_folder_that_may_not_be_read_costs_only_itself(tmp_path, monkeypatch):

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import cv2
 import numpy as np
 from hypothesis import given
@@ -8,15 +10,16 @@ from model.tiles import for_each_tile, resampled, sampled, stretched_rows
 sides = st.integers(1, 400)
 
 
-@given(sides, sides, st.integers(1, 5000))
-def test_tiles_put_together_are_opencvs_enlargement(width, height, tile_pixels):
+@given(sides, sides, st.integers(1, 5000), st.sampled_from([1, 2, 8]))
+def test_tiles_put_together_are_opencvs_enlargement(width, height, tile_pixels, threads):
     planes = np.random.default_rng(0).random((2, 7, 9), np.float32)
     whole = np.full((2, height, width), np.nan, np.float32)
 
     def fill(rows):
         whole[:, rows] = stretched_rows(planes, (width, height), rows)
 
-    for_each_tile(fill, (width, height), tile_pixels)
+    with patch("cv2.getNumThreads", return_value=threads):
+        for_each_tile(fill, (width, height), tile_pixels)
     np.testing.assert_allclose(whole, [cv2.resize(plane, (width, height)) for plane in planes], atol=1e-4)
 
 

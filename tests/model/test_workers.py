@@ -1,5 +1,7 @@
+import operator
 import os
 
+import cv2
 import pytest
 
 from biofacenet import InputError
@@ -14,6 +16,12 @@ def test_each_item_comes_back_once_with_its_index(tmp_path, workers):
 def test_a_worker_process_that_dies_gets_a_message(tmp_path):
     with pytest.raises(InputError, match="a worker was killed"):
         list(spread(os._exit, [1, 1], Workers(2), tmp_path))
+
+
+@pytest.mark.parametrize(("allowed", "each"), [(2, 1), (6, 3)])
+def test_a_few_processes_share_out_the_cores(tmp_path, allowed, each):
+    outcomes = spread(operator.call, [cv2.getNumThreads] * 2, Workers(allowed), tmp_path)
+    assert [threads for _, threads in outcomes] == [each, each]
 
 
 def test_outcomes_can_be_had_in_order():
