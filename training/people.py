@@ -50,7 +50,8 @@ def photos_in(folder: Path) -> list[PersonPhoto]:
     people: dict[Path, str] = {}
     tables = sorted(folder.rglob("labels.csv"))
     for table in tables:
-        people |= {table.parent / row["file"]: f"{table.parent.name}/{row['person_id']}" for row in read_labels(table)}
+        name = table.absolute().parent.name  # also where the folder was given as "."
+        people |= {table.parent / row["file"]: f"{name}/{row['person_id']}" for row in read_labels(table)}
     labelled = {table.parent for table in tables}
     for path in folder.rglob("*"):
         if path.suffix.lower() in PHOTO_SUFFIXES and labelled.isdisjoint(path.parents):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from model.errors import InputError
@@ -32,3 +34,9 @@ def test_labels_that_cannot_be_used_are_refused_with_the_cause(tmp_path, data, c
     (tmp_path / "labels.csv").write_bytes(data)
     with pytest.raises(InputError, match=cause):
         photos_in(tmp_path)
+
+
+def test_people_are_the_same_from_inside_their_folder(tmp_path, monkeypatch):
+    (tmp_path / "labels.csv").write_text("file,person_id\na.jpg,1\n")
+    monkeypatch.chdir(tmp_path)
+    assert [photo.person for photo in photos_in(Path())] == [f"{tmp_path.name}/1"]
