@@ -7,10 +7,11 @@ from model.physics.constants import constants
 
 RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
 LONE_BLOOD_WEIGHT = 0.05
+REAL_SPREAD = 0.2  # the log shading of people under one studio light spreads by 0.12; everyday photos show less
 
 
-def testimony(level: Tensor, witness: Tensor) -> Tensor:
-    """The mean squared gap between photos' (B,) melanin levels and what the witness's evidence says.
+def testimony(level: Tensor, witness: Tensor, chosen: Tensor | float = 1) -> Tensor:
+    """How far the chosen photos' (B,) melanin levels lie from what the witness says, in their mean and their range.
 
     The trunk reads real skin's texture and gloss as darker than a render's, and being asked to ignore so much draws
     all real faces toward one tone. The witness is noisy but has neither bias, once its own pull toward the middle of
@@ -20,7 +21,10 @@ def testimony(level: Tensor, witness: Tensor) -> Tensor:
     precision = (-2 * log_doubt).exp().clamp(min=1.3 / deviation**2)
     evidence = precision - 1 / deviation**2
     unbiased = middle + (said - middle) * precision / evidence
-    return (evidence * (level - unbiased).square()).sum() / evidence.sum()
+    share, gap = chosen * evidence / (chosen * evidence).sum().clamp(min=1e-6), level - unbiased
+    contrast = level.detach() - share @ level.detach()
+    trend = (share @ (gap * contrast)).square() / (share @ contrast.square() + 1e-3)
+    return (share @ gap).square() + trend
 
 
 def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor) -> Tensor:
@@ -32,3 +36,8 @@ def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor) -> Tensor:
     slope, intercept = np.polyfit(melanins, haemoglobins, 1)
     excess = log_haemoglobin - intercept - slope * log_melanin.detach()
     return excess.mean().square() + LONE_BLOOD_WEIGHT * excess.square().mean()
+
+
+def unusual_spread(exposure_spread: Tensor) -> Tensor:
+    """How far photos' (B,) doubts lie, on the whole, from what real photos deserve. Renders alone would flatter."""
+    return (exposure_spread / REAL_SPREAD).log().mean().square()

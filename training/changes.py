@@ -1,6 +1,5 @@
 """Known changes to a photo, each of which should move one map and leave the others alone."""
 
-import math
 from dataclasses import dataclass
 
 import torch
@@ -12,9 +11,10 @@ from model.physics.levels import from_levels
 from training.data.packs import Batch
 from training.dice import Dice
 from training.losses import masked_mean
-from training.pixels import weighted_choice
+from training.outlines import arcs, patch, shadow_shape
 
 SALIENCE = (1.2, 1.4, 1.0, 1.4)  # of melanin, blood, shadow and highlight; shadows are the easiest to learn
+THIN_OCCLUDERS = 0.4
 WARMTH = (0.45, -0.06, -0.7)  # a direction in log colour that leaves luminance alone
 
 
@@ -28,6 +28,8 @@ class Change:
     highlight: Tensor  # in the changed photo's units
     gain: Tensor
     gloss: Tensor
+    buried: Tensor  # the estimate of gloss is rough: this share of it lies under the pigment, and darkens with it
+    glow: Tensor  # shadows on skin are reddened by light from the skin around: so much, per unit of darkening
     tilt: Tensor  # real pigments differ in hue from the decoder's: toward red or blue, per unit of darkening
 
     def only_where(self, kept: Tensor) -> "Change":
@@ -43,32 +45,6 @@ class Change:
         return (gaps * shares).sum(1, keepdim=True)
 
 
-def patch(mask: Tensor, smallest: float, largest: float, least_stretch: float = 1) -> Tensor:
-    """(B, 1, H, W) from 0 to 1: a ragged ellipse on the skin, with any edge. Radii are shares of the width."""
-    dice, (height, width) = Dice.for_each(mask), mask.shape[2:]
-    centre = weighted_choice(mask, 1)[..., None, None]
-    y = (torch.arange(height, device=mask.device)[:, None] - centre // width) / width
-    x = (torch.arange(width, device=mask.device) - centre % width) / width
-    angle, stretch = dice.uniform(0, math.pi), least_stretch * (dice.uniform(0, 1) ** 2).exp()
-    radius = dice.log_uniform(smallest, largest)
-    distance = torch.hypot((x * angle.cos() + y * angle.sin()) / stretch, (y * angle.cos() - x * angle.sin()) * stretch)
-    distance = distance * (dice.uniform(0, 0.25) * dice.clouds(9, mask)).exp()
-    edge = least_stretch**0.5 / width + radius * dice.uniform(0, 1.2) ** 2
-    return ((radius - distance) / edge + 0.5).clamp(0, 1)
-
-
-def shadow_shape(mask: Tensor) -> Tensor:
-    """(B, 1, H, W) from 0 to 1: a bent edge across the picture, a band, or dappled shade; hard or soft."""
-    dice, (height, width) = Dice.for_each(mask), mask.shape[2:]
-    y = torch.linspace(-0.5, 0.5, height, device=mask.device)[:, None]
-    x = torch.linspace(-0.5, 0.5, width, device=mask.device)
-    angle = dice.uniform(0, 2 * math.pi)
-    field = x * angle.cos() + y * angle.sin() + dice.uniform(-0.25, 0.25)
-    field = field + dice.uniform(0, 0.5) ** 2 * dice.clouds(5, mask)
-    field = torch.where(dice.chance(0.25), dice.uniform(0.04, 0.2) - field.abs(), field)
-    return (field / dice.log_uniform(0.01, 0.4) + 0.5).clamp(0, 1)
-
-
 def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
     """Several changes at once, for crops whose skin has about this (B, 1, 1, 1) melanin."""
     dice = Dice.for_each(crop)
@@ -77,22 +53,27 @@ def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
         return dice.sometimes(chance) * dice.uniform(low, high)
 
     # Recolouring aims anywhere in the range of human skin, so that features say nothing of tone.
-    toward = dice.uniform(0.22, 0.68) ** 2 / melanin
-    log_melanin = dice.sometimes(0.65) * toward.log().clamp(-0.8, 1.1) * dice.uniform(0.4, 1)
+    toward = dice.uniform(0.22, 0.7) ** 2 / melanin
+    far = toward.log().clamp(-0.8, 1.1) * dice.uniform(0.4, 1)
+    # Any skin can tan, the darkest too, so tone must have no ceiling where the measured range ends.
+    log_melanin = dice.sometimes(0.7) * torch.where(dice.chance(0.4), dice.uniform(-0.3, 0.7), far)
     log_melanin = log_melanin + sum(strength(0.5, -0.1, 0.8) * patch(mask, 0.01, 0.06) for _ in range(3))
     log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.5, -0.4, 1.3) * patch(mask, 0.02, 0.2)
     gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * dice.normal(1, 3)).exp()
     skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
     highlights = sum(strength(0.6, 0.3, 1.2) ** 2 * patch(mask, 0.02, 0.11) ** dice.uniform(1, 2) for _ in range(2))
     creases = strength(0.5, -0.8, -0.2) * patch(mask, 0.03, 0.045, least_stretch=4)
+    creases = creases + strength(0.5, -0.8, -0.2) * arcs(mask, 0.006, 0.025)
     return Change(
         log_melanin=log_melanin.expand_as(mask),
         log_haemoglobin=log_haemoglobin,
         log_shadow=strength(0.4, -1.3, -0.2) * shadow_shape(mask) + creases,
         highlight=skin_brightness * mask * highlights,
         gain=gain,
+        buried=strength(0.7, 0, 1),
+        glow=strength(0.6, 0, 0.12),
         tilt=strength(0.7, -0.5, 0.5),
-        gloss=strength(0.6, -0.8, 0.4).exp(),
+        gloss=strength(0.8, -0.8, 0.4).exp(),
     )
 
 
@@ -102,13 +83,15 @@ def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor) -> B
     melanin, haemoglobin = from_levels(state[:, :1], state[:, 1:2])
     edited = albedo(table, melanin * change.log_melanin.exp(), haemoglobin * change.log_haemoglobin.exp())
     light = cast[..., None, None]
-    body = (crop - light * state[:, 3:]).maximum(0.3 * crop)
+    body = (crop - light * state[:, 3:] * (1 - change.buried)).maximum(0.3 * crop)
     ratio = edited / albedo(table, melanin, haemoglobin)
-    ratio = ratio * luminance(ratio) ** (change.tilt * crop.new_tensor(WARMTH)[:, None, None])
+    warmth = crop.new_tensor(WARMTH)[:, None, None]
+    ratio = ratio * luminance(ratio) ** (change.tilt * warmth)
     recoloured = body * ratio + (crop - body) * change.gloss
     crop = torch.lerp(crop, recoloured, mask)
     light = light * change.gain
-    crop = crop * change.gain * change.log_shadow.exp() + change.highlight * light / luminance(light)
+    shadow = (change.log_shadow * (1 - change.glow * warmth)).exp()
+    crop = crop * change.gain * shadow + change.highlight * light / luminance(light)
     return {"crop": crop.clamp(0, 1), "scene": (batch["scene"] * change.gain).clamp(0, 1)}
 
 
@@ -129,19 +112,24 @@ def has_plain_backdrop(scene: Tensor) -> Tensor:
     return (masked_mean(((relative - 1).abs() < 0.3).float(), shown) > 0.7).float()[..., None, None]
 
 
+def darker_than_skin(crop: Tensor, mask: Tensor) -> Tensor:
+    """(B, 1, H, W) ones off the skin where the crop is much darker than it: mostly hair, brows and irises."""
+    relative = luminance(crop) / masked_mean(luminance(crop), mask)[..., None, None].clamp(min=1e-3)
+    return (1 - mask) * (2 - 2.5 * relative).clamp(0, 1)
+
+
 def with_hair_dyed(crop: Tensor, mask: Tensor) -> Tensor:
     """In some crops, whatever is much darker than the skin is dyed, since hair and brows say nothing of tone."""
     dice = Dice.for_each(crop)
-    relative = luminance(crop) / masked_mean(luminance(crop), mask)[..., None, None].clamp(min=1e-3)
-    dark = (1 - mask) * (2 - 2.5 * relative).clamp(0, 1)
-    return crop * (dark * dice.sometimes(0.5) * dice.uniform(-0.5, 0.3)).exp()
+    return crop * (darker_than_skin(crop, mask) * dice.sometimes(0.5) * dice.uniform(-0.5, 0.3)).exp()
 
 
 def with_occluders(batch: Batch, chance: float) -> Batch:
     """The batch with something in front of some faces: a plain or mottled thing of a colour that skin has not."""
     crop, mask = batch["crop"], batch["mask"]
     dice = Dice.for_each(crop)
-    cover = dice.sometimes(chance) * (6 * patch(mask, 0.03, 0.16) - 2.5).clamp(0, 1)
+    shape = torch.where(dice.chance(THIN_OCCLUDERS), arcs(mask, 0.006, 0.018), patch(mask, 0.03, 0.16))
+    cover = dice.sometimes(chance) * (6 * shape - 2.5).clamp(0, 1)
     skin = masked_mean(crop, mask)[..., None, None]
     tint = dice.uniform(0, 1) ** 2 * dice.normal(1, 3)
     tint[:, :1] -= 0.7 * (tint[:, :1] - tint[:, 1:].mean(1, keepdim=True)).clamp(0, 1.2)

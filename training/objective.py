@@ -1,7 +1,6 @@
 """What the two recipes minimise. Each gives named, weighted terms for one step's batches."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import accumulate
 
 import torch
@@ -11,30 +10,25 @@ from torch.nn import functional
 from model.encoder.estimate import Estimate
 from model.physics.colour import luminance
 from model.physics.constants import LUMINANCE
-from model.physics.decoder import standard_table
-from model.physics.levels import from_levels
+from model.physics.decoder import look_up, standard_table
 from model.solve import FLOOR
-from training.anchors import testimony, unusual_blood
+from training.anchors import testimony, unusual_blood, unusual_spread
 from training.changes import (
     Change,
-    apply_change,
-    draw_change,
     has_plain_backdrop,
-    with_hair_dyed,
-    with_lookalikes,
     with_occluders,
 )
+from training.copies import changed_copies, with_restyled
 from training.data.packs import Batch
-from training.dice import Dice
-from training.looks import restyled
 from training.losses import PAPER_WEIGHTS, masked_mean, paper_losses, reconstruct
 from training.pixels import Pixels, as_logs, as_state, solve, with_fine_detail
 
 Encode = Callable[[Tensor, Tensor], Estimate]
 
-MAP_WEIGHTS = (1.0, 0.4, 1.0, 2.0)  # log melanin, log haemoglobin, log diffuse, specular over the skin's brightness
+MAP_WEIGHTS = (1.0, 0.5, 1.0, 2.0)  # log melanin, log haemoglobin, log diffuse, specular over the skin's brightness
 WEIGHTS = {
-    "level": 0.7,
+    "tone": 10.0,
+    "level": 1.0,
     "detail": 2.0,
     "unsolved": 0.4,
     "exposure_spread": 0.05,
@@ -46,12 +40,13 @@ WEIGHTS = {
     "fit": 1.5,
     "real_mask": 1.2,
     "real_fit": 2.0,
-    "consistency": 3.5,
-    "same_tone": 7.0,
+    "consistency": 4.5,
+    "same_tone": 12.0,
     "usual_blood": 1.5,
     "witness": 0.1,
     "testimony": 14.0,
-    "views": 2.5,
+    "real_spread": 0.5,
+    "views": 4.0,
     "feedback_mask": 1.5,
     "feedback_tone": 1.0,
     # Exact targets carry the recipe, so the paper's four only keep real photos in order.
@@ -60,12 +55,11 @@ WEIGHTS = {
     "specular_sparsity": 0.02,
     "shading": 0.05,
 }
-CHANGED_RENDERS = 0.15  # the share that is also shown changed; every real photo is
-OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.25
+CHANGED_RENDERS = 0.1  # the share that is also shown changed; every real photo is
+OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.15
 LOG_MELANIN_PER_LEVEL = 2.2  # in the middle of the range
-STUDIO_WEIGHT = 2.0  # more, where a plain backdrop shows how much light there is
+STUDIO_WEIGHT = 5.0  # more, where a plain backdrop shows how much light there is
 COVERED_WEIGHT = 5.0  # things on a face are small, and taking one for skin spoils the figures
-RESTYLED_COPIES, RESTYLED_RENDERS = 0.4, 0.35
 
 
 def paper_objective(encode: Encode, real: Batch) -> dict[str, Tensor]:
@@ -74,12 +68,13 @@ def paper_objective(encode: Encode, real: Batch) -> dict[str, Tensor]:
 
 
 def production_objective(encode: Encode, glance: Encode, batches: dict[str, Batch]) -> dict[str, Tensor]:
-    """`glance` is the encoder without gradients; the pigment edits start from its estimate."""
-    rendered = _with_restyled(with_occluders(batches["rendered"], OCCLUDED_RENDERS))
+    """`glance` is the encoder as it is used, whose normalisation learns nothing."""
+    rendered = with_restyled(with_occluders(batches["rendered"], OCCLUDED_RENDERS))
     real = with_occluders(batches["real"], OCCLUDED_PHOTOS)
     twice = max(1, round(CHANGED_RENDERS * len(rendered["crop"])))
     plain = {name: torch.cat([rendered[name][-twice:], real[name]]) for name in ("crop", "scene", "mask")}
-    change, changed = _changed(plain, glance)
+    with torch.no_grad():
+        change, changed = changed_copies(plain, glance(plain["crop"], plain["scene"]))
 
     # One pass, so that batch normalisation treats a photo and its changed copy alike.
     shown = [rendered, real, changed, *([batches["feedback"]] if "feedback" in batches else [])]
@@ -101,36 +96,6 @@ def _rows(estimate: Estimate, start: int, stop: int | None) -> Estimate:
     return Estimate._make(values[start:stop] for values in estimate if values is not None)
 
 
-@torch.no_grad()
-def _changed(plain: Batch, glance: Encode) -> tuple[Change, Batch]:
-    rough = glance(plain["crop"], plain["scene"])
-    state = functional.interpolate(rough.state, plain["crop"].shape[2:], mode="bilinear")
-    typical = masked_mean(state, plain["mask"])[..., None, None]
-    state = torch.lerp(typical, state, plain["mask"])  # off the skin, the estimate means nothing
-    melanin, _ = from_levels(typical[:, :1], typical[:, 1:2])
-    dice = Dice.for_each(state)
-    chosen = dice.sometimes(RESTYLED_COPIES)
-    change = draw_change(plain["crop"], plain["mask"], melanin).only_where(1 - chosen * dice.sometimes(0.5))
-    # Darker skin may come with a more pigmented sclera and duller gloss. Before a plain backdrop it must still show.
-    assert rough.cue_logit is not None
-    share = dice.uniform(0, 1) * (0.25 + 0.7 * has_plain_backdrop(plain["scene"]))
-    dulling = share * dice.uniform(0.2, 1.2) * change.log_melanin.mean((2, 3), keepdim=True)
-    change = replace(change, gloss=change.gloss * (-dulling).exp())
-    sclera, teeth = rough.cue_logit.sigmoid().split(1, 1)
-    pigmented = torch.lerp(with_lookalikes(plain["mask"], plain["crop"]) * (1 - teeth), share, sclera)
-    changed = apply_change(plain | {"mask": pigmented}, change, state, rough.cast) | {"mask": plain["mask"]}
-    changed["crop"] = with_hair_dyed(changed["crop"], pigmented)
-    return change, restyled(changed, chosen) | {"restyled": chosen.flatten()}
-
-
-def _with_restyled(rendered: Batch) -> Batch:
-    """Some renders restyled. What that does to the skin's mean colour counts as the light's."""
-    after = restyled(rendered, Dice.for_each(rendered["crop"]).sometimes(RESTYLED_RENDERS))
-    old, new = (masked_mean(batch["crop"], rendered["mask"]) + FLOOR for batch in (rendered, after))
-    cast = rendered["cast"] * new / old
-    return rendered | after | {"cast": cast / (cast @ cast.new_tensor(LUMINANCE))[:, None]}
-
-
 def _units(observed: Tensor) -> Tensor:
     """(B, 4, 1) weights that put the four maps' errors on one scale."""
     brightness = (observed.new_tensor(LUMINANCE) @ observed).mean(1) + FLOOR
@@ -140,6 +105,12 @@ def _units(observed: Tensor) -> Tensor:
 def _tone(state: Tensor) -> Tensor:
     """(B,) from the melanin level. Gaps in log melanin shrink as skin darkens, and would reward dark readings."""
     return LOG_MELANIN_PER_LEVEL * state[:, 0].mean(1)
+
+
+def _log_albedo(state: Tensor) -> Tensor:
+    """(B,) mean log luminance, whose error the interval of tone is drawn from."""
+    colour = look_up(standard_table(state), state[:, :1], state[:, 1:2]).exp()
+    return (state.new_tensor(LUMINANCE) @ colour).log().mean(1)
 
 
 def _misfit(state: Tensor, estimate: Estimate, observed: Tensor) -> Tensor:
@@ -168,13 +139,15 @@ def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     state, units = solve(estimate, pixels, coarse, fine), _units(coarse)
     error, unsolved = as_logs(state) - truth, as_logs(pixels.read(estimate.state)) - smooth
     level = error.mean(2, keepdim=True)
+    too_light = _log_albedo(state) - _log_albedo(as_state(truth))
     said, log_doubt = estimate.witness.unbind(1)
     normals, on_skin = (functional.avg_pool2d(values, 2) for values in (batch["normals"], mask))
     return {
+        "tone": (_tone(state) - _tone(as_state(truth))).abs().mean(),
         "level": (units * level.abs()).sum(1).mean(),
         "detail": (units * (error - level).abs()).sum(1).mean(),
         "unsolved": (units * unsolved.abs()).sum(1).mean(),
-        "exposure_spread": _surprise(level[:, 2, 0].detach(), estimate.exposure_spread.log()),
+        "exposure_spread": _surprise(too_light.detach(), estimate.exposure_spread.log()),
         "witness": _surprise(said - as_state(smooth)[:, 0].mean(1), log_doubt),
         "cast": (estimate.cast / batch["cast"]).log().abs().sum(1).mean(),
         "optics": -(batch["light_weights"] * (estimate.light_weights + 1e-6).log()).sum(1).mean()
@@ -198,6 +171,7 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
         "real_mask": _mask_loss(estimate, batch),
         "real_fit": _misfit(state, estimate, observed),
         "testimony": testimony(state[:, 0].mean(1), estimate.witness),
+        "real_spread": unusual_spread(estimate.exposure_spread),
         "usual_blood": unusual_blood(*as_logs(state)[:, :2].mean(2).unbind(1)),
         "views": (pigments[::2] - pigments[1::2]).abs().sum(1).mean(),
     }
@@ -215,7 +189,7 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     strength = luminance(light)
     log_light = pixels.read(change.log_shadow + strength.log())
     pigments = first[:, :2] + pixels.read(torch.cat([change.log_melanin, change.log_haemoglobin], 1))
-    specular = first[:, 3:] * change.gloss[..., 0] * log_light.exp() + pixels.read(change.highlight)
+    specular = first[:, 3:] * log_light.exp() + pixels.read(change.highlight)
     expected = as_logs(as_state(torch.cat([pigments, first[:, 2:3] + log_light, specular], 1)))
     cast_error = (after.cast / (light / strength).flatten(1)).log().abs().sum(1)
     error, units = second - expected, _units(seen_changed)

@@ -49,7 +49,10 @@ def train(
     head_model: Annotated[
         Path | None, typer.Option(help="A file made by `build-heads`.", show_default="the one that ships")
     ] = None,
-    loss: Annotated[Literal["pdc", "vdc", "wpdc"] | None, typer.Option(help="For 3ddfa.")] = None,
+    loss: Annotated[
+        Literal["pdc", "vdc", "wpdc", "tone"] | None,
+        typer.Option(help="For 3ddfa; or tone, to finish a production model."),
+    ] = None,
     start_from: Annotated[str | None, typer.Option(help="A model to fine-tune, or `default`.")] = None,
     name: Annotated[str | None, typer.Option(help="Starts the model's version.", show_default="the preset")] = None,
     steps: Annotated[int, typer.Option(min=1)] = 4000,

@@ -12,6 +12,7 @@ from model.physics.decoder import standard_table
 from training import anchors
 from training.changes import apply_change, draw_change
 from training.data.real import shading_target
+from training.looks import restyled
 from training.losses import paper_losses, reconstruct
 from training.objective import consistency
 from training.pixels import as_logs, as_state
@@ -59,12 +60,14 @@ def test_consistency_is_met_only_by_moving_each_change_to_its_own_map(state):
     before = estimate_of(state)
     plain = {"crop": reconstruct(state, standard_table(state), before.cast), "scene": ONES, "mask": ONES}
     change = draw_change(plain["crop"], ONES, torch.full((COUNT, 1, 1, 1), 0.14))
-    change = replace(change, tilt=0 * change.tilt)
+    change = replace(
+        change, tilt=0 * change.tilt, glow=0 * change.glow, buried=0 * change.buried, gloss=change.gloss**0
+    )
     changed = apply_change(plain, change, state, before.cast) | {"restyled": torch.zeros(COUNT)}
     strength = (change.gain * torch.tensor([0.2126, 0.7152, 0.0722])[:, None, None]).sum(1, keepdim=True)
     light = change.log_shadow + strength.log()
     moved = as_logs(state) + torch.cat([change.log_melanin, change.log_haemoglobin, light, 0 * light], 1)
-    moved[:, 3:] = moved[:, 3:] * change.gloss * light.exp() + change.highlight
+    moved[:, 3:] = moved[:, 3:] * light.exp() + change.highlight
     after = estimate_of(as_state(moved), (change.gain / strength).flatten(1))
 
     np.testing.assert_allclose(reconstruct(after.state, standard_table(state), after.cast), changed["crop"], atol=1e-5)
@@ -94,9 +97,37 @@ def test_outputs_are_bounded_whatever_the_photo(preset):
 def test_testimony_undoes_the_witnesss_pull_toward_the_middle():
     middle, deviation = anchors.RENDERED_LEVELS
     # A posterior with half the prior's variance lies half-way between the prior's mean and the evidence.
-    witness = torch.tensor([[middle + 0.1, np.log(deviation / 2**0.5)]])
+    witness = torch.tensor([[middle + 0.1, np.log(deviation / 2**0.5)]]).float()
     assert anchors.testimony(torch.tensor([middle + 0.2]), witness) == pytest.approx(0, abs=1e-9)
     assert anchors.testimony(torch.tensor([middle + 0.1]), witness) == pytest.approx(0.01)
+
+
+def test_testimony_minds_a_narrowed_range_far_more_than_the_witnesss_noise():
+    true, noise = torch.tensor([-0.4, -0.4, 0.4, 0.4]), torch.tensor([-0.2, 0.2, -0.2, 0.2])
+    sure = torch.full((4,), -6.0)
+    noisy = anchors.testimony(true, torch.stack([true + noise, sure], 1))
+    narrowed = anchors.testimony(true / 2, torch.stack([true, sure], 1))
+    assert narrowed == pytest.approx(0.2**2, rel=0.1) and noisy < narrowed / 10
+
+
+def test_gloss_that_is_buried_darkens_with_the_pigment(state):
+    cast = torch.ones(COUNT, 3)
+    plain = {"crop": reconstruct(state, standard_table(state), cast), "scene": ONES, "mask": ONES}
+    nothing = draw_change(plain["crop"], ONES, ONES[..., :1, :1]).only_where(0 * ONES[..., :1, :1])
+    tan = replace(nothing, log_melanin=0.5 * ONES)
+    over, under = (apply_change(plain, replace(tan, buried=tan.buried + share), state, cast) for share in (0, 1))
+    np.testing.assert_allclose(apply_change(plain, nothing, state, cast)["crop"], plain["crop"], atol=1e-6)
+    assert (under["crop"] < over["crop"]).all() and (over["crop"] < plain["crop"]).all()
+
+
+def test_restyling_keeps_black_finite_and_leaves_other_rows_alone():
+    torch.manual_seed(0)
+    crop = torch.rand(COUNT, 3, 48, 24) * (torch.rand(COUNT, 1, 48, 24) > 0.2)
+    batch = {"crop": crop, "scene": crop.flip(2), "mask": torch.ones(COUNT, 1, 48, 24)}
+    after = restyled(batch, (torch.arange(COUNT) % 2).float()[:, None, None, None])
+    for name in ("crop", "scene"):
+        np.testing.assert_allclose(after[name][::2], batch[name][::2], atol=1e-5)
+        assert after[name].isfinite().all() and (after[name] - batch[name])[1::2].abs().mean() > 0.01
 
 
 def test_blood_is_held_near_that_of_measured_skin():

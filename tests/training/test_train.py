@@ -18,6 +18,7 @@ from training import train as training
 from training.data.example import example, views
 from training.data.packs import Pack, save_rows
 from training.lessons.maps import PaperLesson, ProductionLesson
+from training.lessons.tone import ToneLesson
 from training.people import is_test, photos_in
 from training.run import Run
 from training.synth.generate import Recipe, samples_of_head
@@ -60,7 +61,8 @@ def curves(folder):
 def test_test_people_are_set_aside_and_bad_files_named(photos, run, capsys):
     lesson = PaperLesson(run, first_network(run))
     learnt = lesson.packs()["real"]
-    assert len(photos_in(photos)) == 4 and len(learnt) == 2 and len(lesson.test) == 1
+    assert len(photos_in(photos)) == 4 and len(learnt) == 2 + 1 and len(lesson.test) == 1
+    assert lesson.palette_rows == [(1, 2)]
     assert not set(learnt.files) & set(lesson.test.files)
     assert "broken.jpg" in capsys.readouterr().err
 
@@ -144,6 +146,19 @@ def test_the_production_step_can_be_recorded_as_a_cuda_graph(run, check_capturab
     run = replace(run, config=ModelConfig("trunk", (32, 48, 64, 128), (48, 64)), start_from=DEFAULT_MODEL)
     losses = check_capturable(ProductionLesson(replace(run, heads=1, batch=8), first_network(run).train()))
     assert np.isfinite(list(losses.values())).all()
+
+
+def test_the_last_round_changes_the_head_alone_and_can_be_recorded(run, without_export, check_capturable):
+    config = ModelConfig("trunk", (32, 48, 64, 128), (48, 64))
+    run = replace(run, config=config, start_from=DEFAULT_MODEL, loss="tone", heads=1, steps=150, save_every=50)
+    train(run)
+    first, _, last = curves(run.out)
+    assert last["same_tone"] < first["same_tone"] and "palette" in last
+    before, after = (load_file(folder / "model.safetensors") for folder in (DEFAULT_MODEL, run.out))
+    assert {name.split(".")[0] for name in before if not torch.allclose(before[name], after[name])} == {"head"}
+    assert np.isfinite(list(check_capturable(ToneLesson(run, first_network(run))).values())).all()
+    with pytest.raises(InputError, match="--start-from"):
+        ToneLesson(replace(run, start_from=None), first_network(run)).packs()
 
 
 def test_a_views_labels_stay_on_their_pixels(tmp_path):

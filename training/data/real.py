@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from model.errors import InputError
 from model.face.crop import face_box
 from model.face.find import find_faces
 from model.face.mask import skin_mask
-from model.photo import Size, load_photo
+from model.photo import Photo, Size, load_photo
 from model.physics.constants import LUMINANCE
 from model.result import box_size, fitted_size
 from model.shape.fit import fit_landmarks
@@ -37,7 +38,12 @@ def shading_target(brightness: np.ndarray, normals: np.ndarray, weight: np.ndarr
     return (basis @ light).clip(0.02)
 
 
-def photo_rows(crop_size: Size, path: Path) -> list[Row]:
+def in_palette(photo: Photo) -> Photo:
+    """As a GIF or an indexed PNG would hold it. Rare colours, as the lips' and the sclera's, go."""
+    return Photo(np.array(Image.fromarray(photo.srgb_u8()).quantize().convert("RGB")))
+
+
+def photo_rows(crop_size: Size, path: Path, *, palette: bool = False) -> list[Row]:
     """The photo's largest face."""
     photo = load_photo(path)
     if not photo.has_colour:
@@ -56,4 +62,5 @@ def photo_rows(crop_size: Size, path: Path) -> list[Row]:
     if np.mean(weight > 0.5) < LEAST_SKIN:
         raise InputError("too little skin can be seen")
     shading = shading_target(photo.linear(box, size) @ LUMINANCE, surface.normals, weight)
-    return [example(photo, box, crop_size, {"mask": mask, "shading": shading, "shading_weight": weight}, {})]
+    shown = in_palette(photo) if palette else photo
+    return [example(shown, box, crop_size, {"mask": mask, "shading": shading, "shading_weight": weight}, {})]

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from model.shape.head import HeadModel, load_head_model
 from model.workers import in_processes
-from training.data.packs import Pack, Row, fingerprint, save_rows
+from training.data.packs import Pack, Row, fingerprint, save_rows, stamp
 from training.run import Run
 from training.synth.generate import Recipe
 from training.synth.harvest import harvest, training_photos
@@ -29,7 +29,7 @@ def rendered_pack(
         return Pack([])
     head_model = load_head_model(run.head_model)
     photos = [path for folder in run.photos for path in training_photos(folder) if path.exists()]
-    key = fingerprint(size, seed, head_model.identity_crc, [path.stat().st_size for path in photos])
+    key = fingerprint(size, seed, head_model.identity_crc, [stamp(path) for path in photos])
     folder = run.cache / f"{name}-{key}"
     spans = [range(start, min(start + HEADS_PER_FILE, heads)) for start in range(0, heads, HEADS_PER_FILE)]
     if missing := [span for span in spans if not _file(folder, span).exists()]:

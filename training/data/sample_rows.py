@@ -1,5 +1,6 @@
 """Rendered faces as examples, with their exact maps."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,10 @@ from training.data.example import example
 from training.data.packs import Row
 from training.data.real import LEAST_SKIN
 from training.synth.generate import Recipe, samples_of_head
+from training.synth.library import Library
 from training.synth.sample import Label, Sample, load_sample
+
+PLAIN_ONE_IN = 3
 
 
 def sample_rows(size: Size, sample: Sample) -> list[Row]:
@@ -32,4 +36,7 @@ def file_rows(size: Size, path: Path) -> list[Row]:
 
 
 def rendered_rows(size: Size, recipe: Recipe, head: int) -> list[Row]:
+    """Some heads take no detail from photos, whose few people and places the network would learn by heart."""
+    if head % PLAIN_ONE_IN == 0:
+        recipe = replace(recipe, library=Library())
     return [row for sample in samples_of_head(recipe, head) for row in sample_rows(size, sample)]

@@ -22,17 +22,19 @@ TAKEN_BY = {
     "renders": ("trunk",),
     "feedback": ("trunk",),
     "scans": ("pifuhd",),
-    "loss": ("3ddfa",),
 }
+LOSSES = {"pdc": "3ddfa", "vdc": "3ddfa", "wpdc": "3ddfa", "tone": "trunk"}  # with the kind that each is for
+TONE_LESSON = "training.lessons.tone:ToneLesson"
 
 
 def lesson_for(run: Run) -> type[Lesson]:
     """Data or a choice that the lesson would ignore is refused."""
-    for option, kinds in TAKEN_BY.items():
+    taken_by = TAKEN_BY | ({"loss": (LOSSES[run.loss],)} if run.loss else {})
+    for option, kinds in taken_by.items():
         if getattr(run, option) and run.config.encoder not in kinds:
             presets = ", ".join(kinds).replace("trunk", "production")
             raise InputError(f"this preset has no use for --{option.replace('_', '-')}, which is for {presets}")
-    return resolve_name(LESSONS[run.config.encoder])
+    return resolve_name(TONE_LESSON if run.loss == "tone" else LESSONS[run.config.encoder])
 
 
 def preset(name: str) -> ModelConfig:

@@ -28,7 +28,8 @@ from training.sheets import save_sheet
 from training.synth.sample import sample_paths
 
 TEST_PHOTOS, SHOWN = 64, 10
-SHARE_REAL, SHARE_FEEDBACK = 0.25, 0.125  # of a production batch
+SHARE_REAL, SHARE_FEEDBACK = 0.375, 0.125  # of a production batch
+PALETTE_ONE_IN = 3  # of the photos are also shown cut down to a palette, as one more view of the person
 RENDER_PER_CROP = 4 / 3  # of their heights
 
 
@@ -44,14 +45,17 @@ class MapsLesson(Lesson):
             raise InputError("no photo with a usable face is left to train on once test people are set aside")
         test = [file for path, file in files.items() if is_test(people[path])]
         self.test = Pack(test[:: 1 + len(test) // TEST_PHOTOS])
+        in_palette = partial(photo_rows, run.config.size, palette=True)
+        copies = cached_files(run.cache, self.named("palettes"), learnt[1::PALETTE_ONE_IN], in_palette)
+        self.palette_rows = [(learnt.index(path), len(learnt) + number) for number, path in enumerate(copies)]
         by_person = defaultdict(list)
-        for row, path in enumerate(learnt):
+        for row, path in enumerate([*learnt, *copies]):
             by_person[people[path]].append(row)
         self.people = list(by_person.values())
         # Somebody with many photos is seen more often, but not in proportion.
         weights = np.sqrt([len(rows) for rows in self.people])
         self.chances = weights / weights.sum()
-        return Pack(files[path] for path in learnt)
+        return Pack([*(files[path] for path in learnt), *copies.values()])
 
     def named(self, kind: str) -> str:
         return "{}-{}x{}".format(kind, *self.run.config.size)
@@ -98,7 +102,9 @@ class ProductionLesson(MapsLesson):
         real = self.real_pack()
         samples = [path for folder in run.renders for path in sample_paths(folder)]
         given = cached_files(run.cache, self.named("samples"), samples, partial(file_rows, size))
-        made = rendered_pack(run, self.named("maps"), partial(rendered_rows, size), round(RENDER_PER_CROP * size[1]))
+        made = rendered_pack(
+            run, self.named("mixed-maps"), partial(rendered_rows, size), round(RENDER_PER_CROP * size[1])
+        )
         packs = {"real": real, "rendered": Pack([*given.values(), *made.files])}
         if not packs["rendered"]:
             raise InputError("the folders of renders hold no usable sample from `synth`")

@@ -1,0 +1,150 @@
+"""The last round for a production model: its head alone learns tone, from features that are computed once.
+
+A step then costs so little that it can take hundreds of photos, which the terms on their mean and their range need.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from tqdm import tqdm
+
+from model.encoder.estimate import Estimate
+from model.encoder.production import ProductionEncoder
+from model.errors import InputError
+from model.physics.levels import from_levels, to_levels
+from training.anchors import testimony
+from training.changes import has_plain_backdrop, with_occluders
+from training.copies import changed_copies, with_restyled
+from training.data.example import views
+from training.data.packs import Batch, Pack, save_rows
+from training.lessons.maps import ProductionLesson
+from training.losses import masked_mean
+from training.pixels import as_state
+
+BUNDLE = 16  # examples in a row of the packs
+MOST_RENDERS, COPIES_PER_PHOTO, VIEWS_PER_PALETTE = 9000, 7, 3
+OCCLUDED_PHOTOS = 0.3
+WEIGHTS = {
+    "tone": 26.0,
+    "same_tone": 22.0,
+    "studio_slope": 60.0,
+    "views": 22.0,
+    "palette": 44.0,
+    "studio_testimony": 45.0,
+    "testimony": 32.0,
+    "kept": 4.0,
+}
+STUDIO_WEIGHT, RESTYLED_WEIGHT = 6.0, 6.0  # more, in `same_tone`
+MAPS_SHARE = 0.3  # of the head's effect on the maps, in `kept`
+
+
+class ToneLesson(ProductionLesson):
+    network: ProductionEncoder
+
+    def packs(self) -> dict[str, Pack]:
+        if not self.run.start_from or self.run.feedback:
+            raise InputError("--loss tone finishes a trained model: give --start-from, and no --feedback")
+        pictures = super().packs()
+        self.network.eval().requires_grad_(False).head.requires_grad_(True)
+        rng, real = np.random.default_rng(self.run.seed), pictures["real"]
+        kinds = {
+            "rendered": self._renders(pictures["rendered"], rng),
+            "changed": self._changed_photos(real, rng),
+            "palettes": self._palettes(real, rng),
+        }
+        files = {kind: self.run.out / "training" / f"{kind}.safetensors" for kind in kinds}
+        for kind, bundles in kinds.items():
+            if not files[kind].exists():
+                shown = tqdm(bundles, f"reading {kind}", unit_scale=BUNDLE, disable=None)
+                with torch.no_grad():
+                    save_rows([{name: x.float().numpy() for name, x in each.items()} for each in shown], files[kind])
+        return {kind: pack for kind, file in files.items() if (pack := Pack([file]))}
+
+    def _seen(self, pack: Pack, rows: Iterable[int]) -> Batch:
+        return views(pack.rows(rows), self.run.config.size)
+
+    def _read(self, batch: Batch, prefix: str = "") -> tuple[Estimate, Batch]:
+        """What the head was given and gave, and the skin's mean melanin level."""
+        given: list[Tensor] = []
+        with self.network.head.register_forward_pre_hook(lambda _, inputs: given.extend(inputs)):
+            estimate = self.encode(batch["crop"], batch["scene"])
+        assert estimate.witness is not None
+        level = masked_mean(estimate.state[:, :1], functional.avg_pool2d(batch["mask"], 2))[:, 0]
+        read = {"features": given[0], "answers": self._answers(given[0]), "level": level, "witness": estimate.witness}
+        return estimate, {prefix + name: values for name, values in read.items()}
+
+    def _renders(self, pack: Pack, rng: np.random.Generator) -> Iterator[Batch]:
+        order = rng.permutation(len(pack))[:MOST_RENDERS]
+        for rows in _bundled(order):
+            batch = with_restyled(self._seen(pack, rows))
+            batch["mask"] = batch["mask"] ** 8
+            yield self._read(batch)[1] | {"truth": masked_mean(as_state(batch["truth"])[:, :1], batch["mask"])[:, 0]}
+
+    def _changed_photos(self, pack: Pack, rng: np.random.Generator) -> Iterator[Batch]:
+        for _ in range(1 + COPIES_PER_PHOTO * len(pack) // BUNDLE):
+            batch = with_occluders(self._seen(pack, self.draw_twos(BUNDLE, rng)), OCCLUDED_PHOTOS)
+            estimate, read = self._read(batch)
+            change, copies = changed_copies(batch, estimate)
+            facts = {
+                "log_melanin": masked_mean(change.log_melanin, batch["mask"])[:, 0],
+                "studio": has_plain_backdrop(batch["scene"]).flatten(),
+                "restyled": copies["restyled"],
+            }
+            yield read | self._read(copies, "copy_")[1] | facts
+
+    def _palettes(self, pack: Pack, rng: np.random.Generator) -> Iterator[Batch]:
+        pairs = np.array(VIEWS_PER_PALETTE * self.palette_rows, int)
+        for chosen in _bundled(rng.permutation(len(pairs))):
+            originals, copies = pairs[chosen].T
+            with torch.random.fork_rng([]):  # so that both get the same views
+                read = self._read(self._seen(pack, originals))[1]
+            yield read | self._read(self._seen(pack, copies), "copy_")[1]
+
+    def draw(self, packs: dict[str, Pack], rng: np.random.Generator) -> dict[str, np.ndarray]:
+        return {name: rng.integers(len(pack), size=max(1, self.run.batch // BUNDLE)) for name, pack in packs.items()}
+
+    def _answers(self, features: Tensor) -> Tensor:
+        """All that the head decides. The first column is the melanin level, before it is bounded."""
+        hidden = self.network.head(features)
+        return torch.cat([self.network.whole(hidden), MAPS_SHARE * self.network.tone_to_maps(hidden)], 1)
+
+    def forward(self, rows: dict[str, Batch], progress: Tensor) -> dict[str, Tensor]:
+        batches = {kind: {name: x.flatten(0, 1) for name, x in batch.items()} for kind, batch in rows.items()}
+        drifts = []
+
+        def level(batch: Batch, prefix: str = "") -> Tensor:
+            moved = self._answers(batch[prefix + "features"]) - batch[prefix + "answers"]
+            drifts.append(moved[:, 1:].square().sum(1).mean())
+            return (batch[prefix + "level"].clamp(-0.99, 0.99).atanh() + moved[:, 0]).tanh()
+
+        rendered, photos = batches["rendered"], batches["changed"]
+        losses = {"tone": (level(rendered) - rendered["truth"]).abs().mean()}
+        losses |= photo_losses(level(photos), level(photos, "copy_"), photos)
+        if palettes := batches.get("palettes"):
+            losses["palette"] = (level(palettes) - level(palettes, "copy_")).abs().mean()
+        losses["kept"] = torch.stack(drifts).sum()
+        return {name: WEIGHTS[name] * loss for name, loss in losses.items()}
+
+
+def _bundled(order: np.ndarray) -> np.ndarray:
+    """(N, BUNDLE), with the last bundle filled up from the start."""
+    return np.resize(order, (-(-len(order) // BUNDLE), BUNDLE))
+
+
+def photo_losses(before: Tensor, after: Tensor, facts: Batch) -> dict[str, Tensor]:
+    """From the (B,) melanin levels of photos, in twos of one person, and of their changed copies."""
+    melanin, blood = from_levels(before, before)
+    wanted = to_levels(melanin * facts["log_melanin"].exp(), blood)[0] - before
+    error, studio = after - before - wanted, facts["studio"]
+    # Noise hides from the absolute error that every change is read a little short. The slope of the errors shows it.
+    asked = wanted.detach() * studio * (1 - facts["restyled"])
+    return {
+        "same_tone": (error.abs() * (1 + STUDIO_WEIGHT * studio + RESTYLED_WEIGHT * facts["restyled"])).mean(),
+        "studio_slope": (error @ asked / (asked @ asked + 0.01)).square(),
+        "views": (before[::2] - before[1::2]).abs().mean(),
+        "studio_testimony": testimony(before, facts["witness"], studio),
+        "testimony": testimony(before, facts["witness"], 1 - studio),
+    }
