@@ -23,7 +23,7 @@ from training.benchmark.visitor import RefusedError, Visitor
 
 DRAG = tuple(round(1.05 + 0.05 * step, 2) for step in range(20))  # melanin
 LONGEST_PAUSE_S = 10
-KEPT_SHARE = 0.3  # of the results. A visitor who deleted none would run into the limit on stored bytes.
+KEPT_SHARE = 0.15  # of the results. With twice as many, a busy visitor reaches the limit on stored bytes.
 MEMORY_SPANS = 5
 HUGE_MEGAPIXELS = 48
 NEIGHBOUR_S = 5  # A job is repeated for at least this long.
