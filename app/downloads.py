@@ -14,7 +14,8 @@ from db.tables import Result
 from model.edit import Edit, edit
 from model.report import FIGURES, spectra_rows
 from model.result import SKIN_MAPS
-from model.result_files import REPORT, export_maps, load_result
+from model.result_files import OVERVIEW, export_maps, load_result
+from model.result_folder import REPORT
 
 MapsFormat = Literal["npz", "png16", "tiff"]
 
@@ -26,7 +27,7 @@ def write_edited(library: Library, row: Result, change: Edit, path: Path) -> Non
 def write_maps(library: Library, row: Result, maps: MapsFormat, path: Path) -> None:
     """A decomposition's folder as a zip file, uncompressed because the maps barely shrink."""
     stored = library.folder(row)
-    described = [stored / "overview.png", stored / REPORT]
+    described = [stored / OVERVIEW, stored / REPORT]
     if maps == "npz":
         _zip([stored / "maps.npz", *described], path)
         return

@@ -102,9 +102,3 @@ def shell(body: Mesh, lift_mm: np.ndarray, material: Material) -> Mesh:
 def rotation(yaw_deg: float = 0.0, pitch_deg: float = 0.0, roll_deg: float = 0.0) -> np.ndarray:
     """Positive yaw turns a face to the picture's right, pitch bows it, and roll tilts it anticlockwise."""
     return Rotation.from_euler("xyz", [pitch_deg, yaw_deg, roll_deg], degrees=True).as_matrix()
-
-
-def rotation_angles(matrix: np.ndarray) -> np.ndarray:
-    """Yaw, pitch and roll in degrees; undoes `rotation`."""
-    pitch_deg, yaw_deg, roll_deg = Rotation.from_matrix(matrix).as_euler("xyz", degrees=True)
-    return np.array([yaw_deg, pitch_deg, roll_deg])

@@ -11,9 +11,9 @@ from model.physics.colour import reflectance_to_lab
 from model.physics.constants import LUMINANCE
 from model.physics.skin import contact_reflectance
 from model.physics.tone import ita
+from model.shape.pose import angles_deg
 from model.srgb import to_srgb
 from training.synth import camera
-from training.synth.mesh import rotation_angles
 from training.synth.sample import Sample
 from training.synth.scene import Scene
 from training.synth.spectra import spectral_cube
@@ -66,7 +66,7 @@ def expose(scene: Scene, exposure: Exposure, head: int, develop: Callable[[np.nd
         head=head,
         identity=view.figure.identity,
         expression=view.figure.expression,
-        pose_deg=rotation_angles(shot.rotation),
+        pose_deg=angles_deg(shot.rotation),
         head_to_camera=np.column_stack([shot.rotation, shot.translation]),
         focal_px=shot.camera.focal_px,
         centre_px=np.array(shot.camera.centre_px),

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from model.physics.constants import FRESNEL
+from model.shape.pose import angles_deg
 from model.shape.raycast import Pinhole, normalise
 from training.synth.figure import Figure
 from training.synth.haircut import SHAVED
-from training.synth.mesh import Material, join, plain_mesh, rotation, rotation_angles, subdivide
+from training.synth.mesh import Material, join, plain_mesh, rotation, subdivide
 from training.synth.shading import highlight, irradiance
 from training.synth.shadows import Shadows
 from training.synth.view import TARGET, Shot, look
@@ -71,4 +72,4 @@ def test_subdividing_brings_a_coarse_ball_nearer_to_round():
 
 @given(st.floats(-85, 85), st.floats(-85, 85), st.floats(-170, 170))
 def test_angles_come_back_from_their_rotation(yaw, pitch, roll):
-    np.testing.assert_allclose(rotation_angles(rotation(yaw, pitch, roll)), [yaw, pitch, roll], atol=1e-6)
+    np.testing.assert_allclose(angles_deg(rotation(yaw, pitch, roll)), [yaw, pitch, roll], atol=1e-6)
