@@ -3,14 +3,19 @@
 A `state` is (B, 4, N): melanin level, blood level, log diffuse and specular. `observed` is (B, 3, N) linear sRGB.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
-from model.physics.constants import LUMINANCE
+from model.physics.constants import LUMINANCE, constants
 from model.physics.decoder import look_up, shade, with_slopes
 
 FLOOR = 0.005  # added before a logarithm: darker values are mostly noise
 NOISE = 0.012  # of a channel's logarithm
+# A channel of dark skin can return little but backscatter, which no pigment takes away. A photo's still darkens, as
+# cameras subtract a black level. Taken at its word, such a channel would turn spots into shade.
+BACKSCATTER_NOISE, BACKSCATTER_POWER = 0.2, 12  # where it is all backscatter; the power of its share
 CLIPPING = (0.93, 0.99)  # between these, a channel turns from a measurement into a lower bound
 CLIPPED_NOISE = 0.2
 LONGEST_STEP = (0.35, 0.6, 3.0, 1.0)
@@ -36,7 +41,9 @@ def step(state: Tensor, spread: Tensor, observed: Tensor, table: Tensor, cast: T
     share = body * inverse
     slopes = (share * melanin_slope, share * blood_slope, share, inverse)
     columns = [slope * freedom for slope, freedom in zip(slopes, spread.split(1, 1), strict=True)]
-    diagonal = sum((column * column for column in columns), NOISE**2 + CLIPPED_NOISE**2 * clipped)
+    near_floor = (2 * BACKSCATTER_POWER * (math.log(constants()["tissue"][-1]) - log_albedo).clamp(max=0)).exp()
+    noise = NOISE**2 + CLIPPED_NOISE**2 * clipped + BACKSCATTER_NOISE**2 * near_floor
+    diagonal = sum((column * column for column in columns), noise)
     opposite = sum((_next(column) * column for column in columns[1:]), _next(columns[0]) * columns[0])
     pull = _solve_symmetric(diagonal, opposite, misfit)
     move = spread * torch.cat([pull.new_ones(1, 1, 3) @ (column * pull) for column in columns], 1)

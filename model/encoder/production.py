@@ -21,6 +21,7 @@ TYPICAL_LEVELS = (-0.2, -0.3)
 TYPICAL_LOG_CHROMA = (0.45, -0.1, -0.45)
 HEAD_WIDTH, GLANCES = 256, 4
 MAPS = (2, 1, 1, 4, 3)  # channels of levels, log diffuse, log specular, log spread, normals
+WHOLE = (2, 3, 1, 1, 1, OPTICS_WIDTH)  # columns of levels, tint, exposure, gloss, doubt, and light and camera
 PARTS = 3  # skin, sclera, teeth
 READINGS, RANGES = PARTS * 5, 4
 
@@ -79,7 +80,7 @@ class ProductionEncoder(nn.Module):
             nn.Linear(HEAD_WIDTH, HEAD_WIDTH),
             nn.SiLU(),
         )
-        self.whole = nn.Linear(HEAD_WIDTH, 2 + 3 + 1 + 1 + 1 + OPTICS_WIDTH)
+        self.whole = nn.Linear(HEAD_WIDTH, sum(WHOLE))
         # For training: a second opinion on tone that sees no texture, and so cannot tell a render from a photo.
         self.witness = nn.Sequential(nn.Linear(READINGS + RANGES, 48), nn.SiLU(), nn.Linear(48, 2))
         self.tone_to_maps = nn.Linear(HEAD_WIDTH, finest)
@@ -121,7 +122,7 @@ class ProductionEncoder(nn.Module):
     @staticmethod
     def _in_photo_units(whole: Tensor, maps: Tensor, colour: Tensor) -> Estimate:
         """Once the skin's pigments are chosen, its colour in the photo implies the exposure and the cast."""
-        tone, tint, exposure, gloss, doubt, optics = whole[..., None, None].split([2, 3, 1, 1, 1, OPTICS_WIDTH], 1)
+        tone, tint, exposure, gloss, doubt, optics = whole[..., None, None].split(WHOLE, 1)
         detail, shading, highlights, log_spread, normals = maps.split(MAPS, 1)
         tone = tone + tone.new_tensor(TYPICAL_LEVELS)[:, None, None]
         skin = look_up(standard_table(tone), *tone.tanh().split(1, 1)).exp() + FRESNEL

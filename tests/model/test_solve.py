@@ -25,7 +25,7 @@ def colour(state):
 
 
 def test_a_step_is_the_linear_gaussian_update():
-    state, spread = pixel(-0.3, -0.2, -0.1, 0.03), pixel(0.06, 0.15, 0.1, 0.004)
+    state, spread = pixel(-0.8, -0.2, -0.1, 0.03), pixel(0.06, 0.15, 0.1, 0.004)  # far from the backscatter's floor
     observed = colour(state) * pixel(0.95, 0.9, 0.92)
     jacobian = torch.autograd.functional.jacobian(lambda x: (colour(x) + FLOOR).log(), state).reshape(3, 4)
     prior = torch.diag(spread.flatten() ** 2)
@@ -40,6 +40,18 @@ def test_known_shading_gives_back_the_pigments(melanin, blood):
     for _ in range(12):
         state = step(state, pixel(0.3, 0.3, 0, 0), colour(truth), TABLE, CAST)
     np.testing.assert_allclose(state, truth, atol=5e-3)
+
+
+def test_a_spot_on_the_darkest_skin_stays_a_spot_though_its_blue_darkens_too(monkeypatch):
+    skin, spot, spread = pixel(0.35, -0.3, 0, 0.02), pixel(0.5, -0.3, 0, 0.02), pixel(0.03, 0.03, 0.03, 0.001)
+    observed = colour(skin) * (colour(spot) / colour(skin))[:, :1]  # every channel falls as the red does
+
+    def kept():
+        return ((step(spot, spread, observed, TABLE, CAST) - skin) / (spot - skin))[0, 0].item()
+
+    doubting = kept()
+    monkeypatch.setattr("model.solve.BACKSCATTER_NOISE", 0)
+    assert doubting > 0.7 and doubting > kept() + 0.15
 
 
 def test_a_clipped_channel_is_only_a_lower_bound():
