@@ -7,7 +7,7 @@ from model.physics.constants import constants
 
 RENDERED_LEVELS = (-0.163, 0.363)  # mean and deviation of the melanin level, when tones are drawn evenly
 LONE_BLOOD_WEIGHT = 0.05
-REAL_SPREAD = 0.2  # the log shading of people under one studio light spreads by 0.12; everyday photos show less
+REAL_SPREAD = 0.2  # the log shading of people under one studio light spreads by about 0.15; everyday photos tell less
 
 
 def testimony(level: Tensor, witness: Tensor, chosen: Tensor | float = 1) -> Tensor:
@@ -27,14 +27,14 @@ def testimony(level: Tensor, witness: Tensor, chosen: Tensor | float = 1) -> Ten
     return (share @ gap).square() + trend
 
 
-def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor) -> Tensor:
-    """How far photos' (B,) haemoglobin lies from that of measured skin of their tone, mainly on the whole.
+def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor, chosen: Tensor | float = 1) -> Tensor:
+    """How far the chosen photos' (B,) haemoglobin lies from that of measured skin of their tone, mainly on the whole.
 
     More blood under a greener light looks much the same, and nothing else in a real photo would stop that drift.
     """
     melanins, haemoglobins = np.log(constants()["tone_curve"][1:])
     slope, intercept = np.polyfit(melanins, haemoglobins, 1)
-    excess = log_haemoglobin - intercept - slope * log_melanin.detach()
+    excess = chosen * (log_haemoglobin - intercept - slope * log_melanin.detach())
     return excess.mean().square() + LONE_BLOOD_WEIGHT * excess.square().mean()
 
 

@@ -15,6 +15,8 @@ from training.outlines import arcs, patch, shadow_shape
 
 SALIENCE = (1.2, 1.4, 1.0, 1.4)  # of melanin, blood, shadow and highlight; shadows are the easiest to learn
 THIN_OCCLUDERS = 0.4
+MIDDLE_MELANIN = 0.15
+BRIGHTEST_SKIN = 0.85  # mean luminance; beyond it, clipping leaves nothing to learn from
 WARMTH = (0.45, -0.06, -0.7)  # a direction in log colour that leaves luminance alone
 
 
@@ -27,15 +29,14 @@ class Change:
     log_shadow: Tensor
     highlight: Tensor  # in the changed photo's units
     gain: Tensor
-    gloss: Tensor
     buried: Tensor  # the estimate of gloss is rough: this share of it lies under the pigment, and darkens with it
     glow: Tensor  # shadows on skin are reddened by light from the skin around: so much, per unit of darkening
     tilt: Tensor  # real pigments differ in hue from the decoder's: toward red or blue, per unit of darkening
+    mark_tilt: Tensor  # more of that, for what differs from the rest of the skin
 
     def only_where(self, kept: Tensor) -> "Change":
         """No change at all in the rows where the (B, 1, 1, 1) `kept` is 0."""
-        factors = ("gain", "gloss")
-        return Change(**{name: part**kept if name in factors else part * kept for name, part in vars(self).items()})
+        return Change(**{name: part**kept if name == "gain" else part * kept for name, part in vars(self).items()})
 
     def salience(self) -> Tensor:
         """(B, 1, H, W), large where the change is unlike its own average, so that small ones can be sampled."""
@@ -45,8 +46,21 @@ class Change:
         return (gaps * shares).sum(1, keepdim=True)
 
 
-def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
-    """Several changes at once, for crops whose skin has about this (B, 1, 1, 1) melanin."""
+def skin_brightness(crop: Tensor, mask: Tensor) -> Tensor:
+    """(B, 1, 1, 1) mean luminance, above zero."""
+    return masked_mean(luminance(crop), mask)[..., None, None].clamp(min=1e-3)
+
+
+def _darkness(melanin: Tensor) -> Tensor:
+    """From 0.7 for the lightest skin to 1.7 for the darkest."""
+    return (melanin / MIDDLE_MELANIN).clamp(0.5, 3).sqrt()
+
+
+def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor, overexposure: Tensor | float = 1) -> Change:
+    """Several changes at once, for crops whose skin has about this (B, 1, 1, 1) melanin.
+
+    `overexposure` is the share of the usual range by which a crop may be brightened.
+    """
     dice = Dice.for_each(crop)
 
     def strength(chance: float, low: float, high: float) -> Tensor:
@@ -57,28 +71,37 @@ def draw_change(crop: Tensor, mask: Tensor, melanin: Tensor) -> Change:
     far = toward.log().clamp(-0.8, 1.1) * dice.uniform(0.4, 1)
     # Any skin can tan, the darkest too, so tone must have no ceiling where the measured range ends.
     log_melanin = dice.sometimes(0.7) * torch.where(dice.chance(0.4), dice.uniform(-0.3, 0.7), far)
-    log_melanin = log_melanin + sum(strength(0.5, -0.1, 0.8) * patch(mask, 0.01, 0.06) for _ in range(3))
-    log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.5, -0.4, 1.3) * patch(mask, 0.02, 0.2)
-    gain = (strength(0.6, -1.2, 0.6) + strength(0.5, 0, 0.15) * dice.normal(1, 3)).exp()
-    skin_brightness = masked_mean(luminance(crop * gain), mask)[..., None, None]
+    recoloured = melanin * log_melanin.exp()
+    # On dark skin it takes a smaller rise of melanin, and a greater one of blood, to leave as plain a mark.
+    darkness = _darkness(recoloured)
+    log_melanin = log_melanin + sum(strength(0.5, -0.1, 0.8) / darkness * patch(mask, 0.01, 0.06) for _ in range(3))
+    log_haemoglobin = strength(0.25, -0.7, 0.7) + strength(0.6, -0.4, 1.3) * darkness * patch(mask, 0.02, 0.2)
+    headroom = (BRIGHTEST_SKIN / skin_brightness(crop, mask)).log().relu()
+    exposure = strength(0.65, -1.4, 1.4).minimum(headroom)
+    gain = (exposure - (1 - overexposure) * exposure.relu() + strength(0.5, 0, 0.15) * dice.normal(1, 3)).exp()
     highlights = sum(strength(0.6, 0.3, 1.2) ** 2 * patch(mask, 0.02, 0.11) ** dice.uniform(1, 2) for _ in range(2))
     creases = strength(0.5, -0.8, -0.2) * patch(mask, 0.03, 0.045, least_stretch=4)
     creases = creases + strength(0.5, -0.8, -0.2) * arcs(mask, 0.006, 0.025)
+    # Near its floor the decoder turns grey with more pigment. A camera's black level hides that floor.
+    redder, stays_dark = dice.uniform(-1.5, 0), _darkness(melanin.minimum(recoloured)).clamp(min=1)
     return Change(
         log_melanin=log_melanin.expand_as(mask),
         log_haemoglobin=log_haemoglobin,
         log_shadow=strength(0.4, -1.3, -0.2) * shadow_shape(mask) + creases,
-        highlight=skin_brightness * mask * highlights,
+        highlight=skin_brightness(crop * gain, mask) * mask * highlights,
         gain=gain,
         buried=strength(0.7, 0, 1),
         glow=strength(0.6, 0, 0.12),
-        tilt=strength(0.7, -0.5, 0.5),
-        gloss=strength(0.8, -0.8, 0.4).exp(),
+        tilt=strength(0.7, -0.5, 0.5) + redder * (stays_dark - 1),
+        mark_tilt=redder * (darkness - stays_dark).relu(),
     )
 
 
-def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor) -> Batch:
-    """The changed `crop` and `scene`. Pigments are edited through the decoder, given a rough (B, 4, H, W) state."""
+def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor, gloss: Tensor | float = 1) -> Batch:
+    """The changed `crop` and `scene`. Pigments are edited through the decoder, given a rough (B, 4, H, W) state.
+
+    `gloss` multiplies that state's specular.
+    """
     crop, mask, table = batch["crop"], batch["mask"], standard_table(state)
     melanin, haemoglobin = from_levels(state[:, :1], state[:, 1:2])
     edited = albedo(table, melanin * change.log_melanin.exp(), haemoglobin * change.log_haemoglobin.exp())
@@ -86,8 +109,10 @@ def apply_change(batch: Batch, change: Change, state: Tensor, cast: Tensor) -> B
     body = (crop - light * state[:, 3:] * (1 - change.buried)).maximum(0.3 * crop)
     ratio = edited / albedo(table, melanin, haemoglobin)
     warmth = crop.new_tensor(WARMTH)[:, None, None]
-    ratio = ratio * luminance(ratio) ** (change.tilt * warmth)
-    recoloured = body * ratio + (crop - body) * change.gloss
+    lighter = luminance(ratio).log()
+    marks = lighter - masked_mean(lighter, mask)[..., None, None]
+    ratio = ratio * ((change.tilt * lighter + change.mark_tilt * marks) * warmth).exp()
+    recoloured = body * ratio + (crop - body) * gloss
     crop = torch.lerp(crop, recoloured, mask)
     light = light * change.gain
     shadow = (change.log_shadow * (1 - change.glow * warmth)).exp()
@@ -100,22 +125,27 @@ def with_lookalikes(mask: Tensor, crop: Tensor) -> Tensor:
     logs = (crop + 0.005).log()
     hue = logs - logs.mean(1, keepdim=True)
     skin = masked_mean(hue, mask)[..., None, None]
-    distance = (hue - skin).norm(dim=1, keepdim=True) / skin.norm(dim=1, keepdim=True).clamp(min=0.2)
+    distance = (hue - skin).square().sum(1, keepdim=True).sqrt() / skin.norm(dim=1, keepdim=True).clamp(min=0.2)
     return mask.maximum((4 * (Dice.for_each(crop).uniform(0.5, 0.9) - distance)).clamp(0, 1))
 
 
-def has_plain_backdrop(scene: Tensor) -> Tensor:
-    """(B, 1, 1, 1) ones where most of the surroundings have one brightness, as in a studio."""
-    brightness = luminance(scene)
+def has_white_backdrop(batch: Batch) -> Tensor:
+    """(B, 1, 1, 1) ones where the surroundings are plain, grey and brighter than the skin, as in a studio.
+
+    Only such a backdrop tells how much light there is. A dark or a coloured one could reflect any share of it.
+    """
+    brightness = luminance(batch["scene"])
     shown = (brightness > 0).float()
-    relative = brightness / masked_mean(brightness, shown)[..., None, None].clamp(min=1e-3)
-    return (masked_mean(((relative - 1).abs() < 0.3).float(), shown) > 0.7).float()[..., None, None]
+    colour = masked_mean(batch["scene"], shown)[..., None, None].clamp(min=1e-3)
+    even = ((brightness / luminance(colour) - 1).abs() < 0.3).float()
+    plain = masked_mean(even, shown)[..., None, None] > 0.7
+    grey = colour.amin(1, keepdim=True) > 0.75 * colour.amax(1, keepdim=True)
+    return (plain & grey & (luminance(colour) > skin_brightness(batch["crop"], batch["mask"]))).float()
 
 
 def darker_than_skin(crop: Tensor, mask: Tensor) -> Tensor:
     """(B, 1, H, W) ones off the skin where the crop is much darker than it: mostly hair, brows and irises."""
-    relative = luminance(crop) / masked_mean(luminance(crop), mask)[..., None, None].clamp(min=1e-3)
-    return (1 - mask) * (2 - 2.5 * relative).clamp(0, 1)
+    return (1 - mask) * (2 - 2.5 * luminance(crop) / skin_brightness(crop, mask)).clamp(0, 1)
 
 
 def with_hair_dyed(crop: Tensor, mask: Tensor) -> Tensor:

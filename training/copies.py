@@ -1,7 +1,5 @@
 """The altered copies of examples that the production recipe learns from."""
 
-from dataclasses import replace
-
 import torch
 from torch.nn import functional
 
@@ -14,7 +12,7 @@ from training.changes import (
     apply_change,
     darker_than_skin,
     draw_change,
-    has_plain_backdrop,
+    has_white_backdrop,
     with_hair_dyed,
     with_lookalikes,
 )
@@ -24,6 +22,7 @@ from training.looks import restyled
 from training.losses import masked_mean
 
 RESTYLED_COPIES, RESTYLED_RENDERS = 0.45, 0.25
+STUDIO_HELD_BACK = 0.8  # of the overexposure
 
 
 @torch.no_grad()
@@ -35,16 +34,18 @@ def changed_copies(plain: Batch, rough: Estimate) -> tuple[Change, Batch]:
     melanin, _ = from_levels(typical[:, :1], typical[:, 1:2])
     dice = Dice.for_each(state)
     chosen = dice.sometimes(RESTYLED_COPIES)
-    change = draw_change(plain["crop"], plain["mask"], melanin).only_where(1 - chosen * dice.sometimes(0.5))
-    change = replace(change, gloss=change.gloss**chosen)  # scales a rough estimate, so only tone can be judged
-    # Darker skin may come with a darker sclera, iris and brows. Before a plain backdrop it must still show.
+    studio = has_white_backdrop(plain)
+    # A backdrop that clips no longer shows the light, so only a restyled copy of a studio is much overexposed.
+    change = draw_change(plain["crop"], plain["mask"], melanin, 1 - STUDIO_HELD_BACK * studio * (1 - chosen))
+    change = change.only_where(1 - chosen * dice.sometimes(0.5))
+    gloss = (chosen * dice.sometimes(0.8) * dice.uniform(-0.8, 0.4)).exp()
+    # Darker skin may come with a darker sclera, iris and brows. Before a white backdrop it must still show.
     assert rough.cue_logit is not None
-    studio = has_plain_backdrop(plain["scene"])
     share = torch.lerp(dice.uniform(0, 0.25), dice.uniform(0.3, 1), studio)
     sclera, teeth = rough.cue_logit.sigmoid().split(1, 1)
     pigmented = torch.lerp(with_lookalikes(plain["mask"], plain["crop"]) * (1 - teeth), share, sclera)
     pigmented = torch.lerp(pigmented, torch.ones_like(pigmented), share * darker_than_skin(plain["crop"], pigmented))
-    changed = apply_change(plain | {"mask": pigmented}, change, state, rough.cast) | {"mask": plain["mask"]}
+    changed = apply_change(plain | {"mask": pigmented}, change, state, rough.cast, gloss) | {"mask": plain["mask"]}
     changed["crop"] = with_hair_dyed(changed["crop"], pigmented)
     changed |= restyled(changed, chosen)
     # A restyled copy stands for an everyday photo. With its backdrop, it would teach that studios are as unreliable.

@@ -5,10 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from model.physics.colour import luminance
-from training.changes import WARMTH, has_plain_backdrop
+from training.changes import WARMTH, has_white_backdrop, skin_brightness
 from training.data.packs import Batch
 from training.dice import Dice
-from training.losses import masked_mean
 
 
 def restyled(batch: Batch, chosen: Tensor) -> Batch:
@@ -18,7 +17,7 @@ def restyled(batch: Batch, chosen: Tensor) -> Batch:
     def strength(chance: float, low: float, high: float) -> Tensor:
         return chosen * dice.sometimes(chance) * dice.uniform(low, high)
 
-    pivot = masked_mean(luminance(batch["crop"]), batch["mask"])[..., None, None].clamp(min=1e-3)
+    pivot = skin_brightness(batch["crop"], batch["mask"])
     contrast, saturation = 1 + strength(0.8, -0.12, 0.4), 1 + strength(0.8, -0.4, 0.4)
     warmth = (strength(0.8, -0.15, 0.55) * pivot.new_tensor(WARMTH)[:, None, None]).exp()
     haze, toe = strength(0.4, 0, 0.45) ** 2, strength(0.3, 0, 0.8) ** 2
@@ -28,12 +27,12 @@ def restyled(batch: Batch, chosen: Tensor) -> Batch:
         picture = pivot * (relative * relative * (1 + toe) / (relative + toe + 1e-6)) ** contrast * warmth
         return torch.lerp(luminance(picture).expand_as(picture), picture, saturation).clamp(0, 1)
 
-    # Out of doors, a face is often in the shade while clothes and surroundings are not.
-    sunlit = strength(0.4, 0, 1.2) * (1 - has_plain_backdrop(batch["scene"]))
-    crop = graded(batch["crop"] * (sunlit * _around_face(batch["mask"])).exp())
+    # A face may be in the shade while clothes and surroundings are not, or nearer than they to a lamp.
+    elsewhere = strength(0.6, -0.9, 1.2) * (1 - has_white_backdrop(batch))
+    crop = graded(batch["crop"] * (elsewhere * _around_face(batch["mask"])).exp())
     coarse = functional.interpolate(functional.avg_pool2d(crop, 3), crop.shape[2:], mode="bilinear")
     crop = torch.lerp(crop, coarse, strength(1, 0, 1.3).clamp(max=1))
-    return {"crop": crop, "scene": graded(batch["scene"] * sunlit.exp())}
+    return {"crop": crop, "scene": graded(batch["scene"] * elsewhere.exp())}
 
 
 def _around_face(mask: Tensor) -> Tensor:

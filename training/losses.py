@@ -16,6 +16,11 @@ def masked_mean(values: Tensor, weight: Tensor) -> Tensor:
     return (values * weight).sum((2, 3)) / weight.sum((2, 3)).clamp(min=1e-3)
 
 
+def surprise(error: Tensor, log_deviation: Tensor) -> Tensor:
+    """A Gaussian's negative log likelihood, less a constant."""
+    return (log_deviation + (error / log_deviation.exp()).square() / 2).mean()
+
+
 def reconstruct(state: Tensor, table: Tensor, cast: Tensor) -> Tensor:
     """(B, 3, ...) linear sRGB of a (B, 4, ...) state."""
     melanin, blood, log_diffuse, specular = state.split(1, 1)

@@ -10,24 +10,21 @@ from torch.nn import functional
 from model.encoder.estimate import Estimate
 from model.physics.colour import luminance
 from model.physics.constants import LUMINANCE
-from model.physics.decoder import look_up, standard_table
+from model.physics.decoder import standard_table
 from model.solve import FLOOR
 from training.anchors import testimony, unusual_blood, unusual_spread
-from training.changes import (
-    Change,
-    has_plain_backdrop,
-    with_occluders,
-)
+from training.changes import Change, has_white_backdrop, with_occluders
 from training.copies import changed_copies, with_restyled
+from training.creases import melanin_in_creases
 from training.data.packs import Batch
-from training.losses import PAPER_WEIGHTS, masked_mean, paper_losses, reconstruct
-from training.pixels import Pixels, as_logs, as_state, solve, with_fine_detail
+from training.losses import PAPER_WEIGHTS, masked_mean, paper_losses, reconstruct, surprise
+from training.pixels import Pixels, as_logs, as_state, log_albedo, solve, with_fine_detail
 
 Encode = Callable[[Tensor, Tensor], Estimate]
 
-MAP_WEIGHTS = (1.0, 0.5, 1.0, 2.0)  # log melanin, log haemoglobin, log diffuse, specular over the skin's brightness
+MAP_WEIGHTS = (1.0, 0.7, 1.0, 2.0)  # log melanin, log haemoglobin, log diffuse, specular over the skin's brightness
 WEIGHTS = {
-    "tone": 10.0,
+    "tone": 14.0,
     "level": 1.0,
     "detail": 2.0,
     "unsolved": 0.4,
@@ -41,10 +38,12 @@ WEIGHTS = {
     "real_mask": 1.2,
     "real_fit": 2.0,
     "consistency": 4.5,
+    "same_albedo": 22.0,
     "same_tone": 12.0,
+    "creases": 1.5,
     "usual_blood": 1.5,
     "witness": 0.1,
-    "testimony": 14.0,
+    "testimony": 20.0,
     "real_spread": 0.5,
     "views": 4.0,
     "feedback_mask": 1.5,
@@ -55,10 +54,10 @@ WEIGHTS = {
     "specular_sparsity": 0.02,
     "shading": 0.05,
 }
-CHANGED_RENDERS = 0.1  # the share that is also shown changed; every real photo is
+CHANGED_RENDERS = 0.25  # the share that is also shown changed; every real photo is
 OCCLUDED_PHOTOS, OCCLUDED_RENDERS = 0.5, 0.15
 LOG_MELANIN_PER_LEVEL = 2.2  # in the middle of the range
-STUDIO_WEIGHT = 5.0  # more, where a plain backdrop shows how much light there is
+STUDIO_WEIGHT = 5.0  # more, where a white backdrop shows how much light there is
 COVERED_WEIGHT = 5.0  # things on a face are small, and taking one for skin spoils the figures
 
 
@@ -107,20 +106,9 @@ def _tone(state: Tensor) -> Tensor:
     return LOG_MELANIN_PER_LEVEL * state[:, 0].mean(1)
 
 
-def _log_albedo(state: Tensor) -> Tensor:
-    """(B,) mean log luminance, whose error the interval of tone is drawn from."""
-    colour = look_up(standard_table(state), state[:, :1], state[:, 1:2]).exp()
-    return (state.new_tensor(LUMINANCE) @ colour).log().mean(1)
-
-
 def _misfit(state: Tensor, estimate: Estimate, observed: Tensor) -> Tensor:
     rendered = reconstruct(state, estimate.table().detach(), estimate.cast).clamp(max=1)
     return ((rendered + FLOOR) / (observed + FLOOR)).log().abs().mean()
-
-
-def _surprise(error: Tensor, log_deviation: Tensor) -> Tensor:
-    """A Gaussian's negative log likelihood, less a constant."""
-    return (log_deviation + (error / log_deviation.exp()).square() / 2).mean()
 
 
 def _mask_loss(estimate: Estimate, batch: Batch) -> Tensor:
@@ -139,7 +127,7 @@ def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     state, units = solve(estimate, pixels, coarse, fine), _units(coarse)
     error, unsolved = as_logs(state) - truth, as_logs(pixels.read(estimate.state)) - smooth
     level = error.mean(2, keepdim=True)
-    too_light = _log_albedo(state) - _log_albedo(as_state(truth))
+    too_light = (log_albedo(state) - log_albedo(as_state(truth))).mean(1)
     said, log_doubt = estimate.witness.unbind(1)
     normals, on_skin = (functional.avg_pool2d(values, 2) for values in (batch["normals"], mask))
     return {
@@ -147,8 +135,8 @@ def exact_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
         "level": (units * level.abs()).sum(1).mean(),
         "detail": (units * (error - level).abs()).sum(1).mean(),
         "unsolved": (units * unsolved.abs()).sum(1).mean(),
-        "exposure_spread": _surprise(too_light.detach(), estimate.exposure_spread.log()),
-        "witness": _surprise(said - as_state(smooth)[:, 0].mean(1), log_doubt),
+        "exposure_spread": surprise(too_light.detach(), estimate.exposure_spread.log()),
+        "witness": surprise(said - as_state(smooth)[:, 0].mean(1), log_doubt),
         "cast": (estimate.cast / batch["cast"]).log().abs().sum(1).mean(),
         "optics": -(batch["light_weights"] * (estimate.light_weights + 1e-6).log()).sum(1).mean()
         + (4 * (estimate.temperature_k / batch["temperature_k"]).log().square()).mean()
@@ -170,6 +158,7 @@ def real_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:
     return {
         "real_mask": _mask_loss(estimate, batch),
         "real_fit": _misfit(state, estimate, observed),
+        "creases": melanin_in_creases(estimate, batch),
         "testimony": testimony(state[:, 0].mean(1), estimate.witness),
         "real_spread": unusual_spread(estimate.exposure_spread),
         "usual_blood": unusual_blood(*as_logs(state)[:, :2].mean(2).unbind(1)),
@@ -195,10 +184,17 @@ def consistency(before: Estimate, after: Estimate, plain: Batch, changed: Batch,
     error, units = second - expected, _units(seen_changed)
     level = error.mean(2, keepdim=True)
     everything = (units * (level.abs() + (error - level).abs())).sum(1).mean(1) + 0.5 * cast_error
+    lighter = log_albedo(as_state(second)) - log_albedo(as_state(expected))
+    marks = (lighter - lighter.mean(1, keepdim=True)).abs().mean(1)
     # A restyled copy has lost detail and colour, and can only be asked for the right tone on the whole.
     tone_error = _tone(as_state(second)) - _tone(as_state(expected))
-    tone_error = tone_error.abs() * (1 + STUDIO_WEIGHT * has_plain_backdrop(plain["scene"]).flatten())
-    return {"consistency": (everything * (1 - changed["restyled"])).mean(), "same_tone": tone_error.mean()}
+    tone_error = tone_error.abs() * (1 + STUDIO_WEIGHT * has_white_backdrop(plain).flatten())
+    faithful = 1 - changed["restyled"]
+    return {
+        "consistency": (everything * faithful).mean(),
+        "same_albedo": (marks * faithful).mean(),
+        "same_tone": tone_error.mean(),
+    }
 
 
 def feedback_losses(estimate: Estimate, batch: Batch) -> dict[str, Tensor]:

@@ -7,6 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from model.encoder.estimate import Estimate
+from model.physics.constants import LUMINANCE
+from model.physics.decoder import look_up, standard_table
 from model.physics.levels import from_levels, to_levels
 from model.solve import step
 from training.losses import reconstruct
@@ -49,6 +51,12 @@ def as_logs(state: Tensor) -> Tensor:
 
 def as_state(logs: Tensor) -> Tensor:
     return torch.cat([*to_levels(logs[:, :1].exp(), logs[:, 1:2].exp()), logs[:, 2:]], 1)
+
+
+def log_albedo(state: Tensor) -> Tensor:
+    """(B, N) log luminance under D65, of (B, 2 or more, N) levels."""
+    colour = look_up(standard_table(state), state[:, :1], state[:, 1:2]).exp()
+    return (state.new_tensor(LUMINANCE) @ colour).log()
 
 
 def solve(estimate: Estimate, pixels: Pixels, coarse: Tensor, fine: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from model.encoder.loading import build_encoder
 from model.physics.constants import CAMERA_COMPONENTS, D65_K, DAYLIGHT, constants
 from model.physics.decoder import standard_table
 from training import anchors
-from training.changes import apply_change, draw_change
+from training.changes import apply_change, draw_change, has_white_backdrop
 from training.data.real import shading_target
 from training.looks import restyled
 from training.losses import paper_losses, reconstruct
@@ -60,9 +60,7 @@ def test_consistency_is_met_only_by_moving_each_change_to_its_own_map(state):
     before = estimate_of(state)
     plain = {"crop": reconstruct(state, standard_table(state), before.cast), "scene": ONES, "mask": ONES}
     change = draw_change(plain["crop"], ONES, torch.full((COUNT, 1, 1, 1), 0.14))
-    change = replace(
-        change, tilt=0 * change.tilt, glow=0 * change.glow, buried=0 * change.buried, gloss=change.gloss**0
-    )
+    change = replace(change, **dict.fromkeys(("tilt", "mark_tilt", "glow", "buried"), 0 * change.tilt))
     changed = apply_change(plain, change, state, before.cast) | {"restyled": torch.zeros(COUNT)}
     strength = (change.gain * torch.tensor([0.2126, 0.7152, 0.0722])[:, None, None]).sum(1, keepdim=True)
     light = change.log_shadow + strength.log()
@@ -72,7 +70,8 @@ def test_consistency_is_met_only_by_moving_each_change_to_its_own_map(state):
 
     np.testing.assert_allclose(reconstruct(after.state, standard_table(state), after.cast), changed["crop"], atol=1e-5)
     assert sum(consistency(before, after, plain, changed, change).values()) < 1e-4
-    assert consistency(before, before, plain, changed, change)["consistency"] > 0.2
+    ignored = consistency(before, before, plain, changed, change)
+    assert ignored["consistency"] > 0.2 and ignored["same_albedo"] > 0.02
 
 
 def test_the_paper_preset_has_the_published_layers():
@@ -128,6 +127,17 @@ def test_restyling_keeps_black_finite_and_leaves_other_rows_alone():
     for name in ("crop", "scene"):
         np.testing.assert_allclose(after[name][::2], batch[name][::2], atol=1e-5)
         assert after[name].isfinite().all() and (after[name] - batch[name])[1::2].abs().mean() > 0.01
+
+
+@pytest.mark.parametrize(
+    ("colour", "unevenness", "expected"),
+    [((0.7, 0.7, 0.72), 0, 1), ((0.4, 0.55, 0.8), 0, 0), ((0.1, 0.1, 0.1), 0, 0), ((0.7, 0.7, 0.7), 0.9, 0)],
+    ids=["white", "blue", "dark", "uneven"],
+)
+def test_only_a_plain_white_backdrop_is_taken_to_show_the_light(colour, unevenness, expected):
+    scene = torch.tensor(colour)[:, None, None] * (ONES - unevenness * (torch.arange(SIZE[1]) % 2))
+    scene[..., 8:16, 4:12] = 0  # where the crop is
+    assert (has_white_backdrop({"scene": scene, "crop": 0.3 * ONES.expand_as(scene), "mask": ONES}) == expected).all()
 
 
 def test_blood_is_held_near_that_of_measured_skin():

@@ -14,6 +14,7 @@ from model.encoder.estimate import Estimate
 from model.errors import InputError
 from model.photo import to_srgb
 from model.physics.decoder import look_up
+from training.changes import skin_brightness
 from training.data.example import views
 from training.data.feedback import feedback_files
 from training.data.packs import Batch, Pack, cached_files
@@ -30,6 +31,8 @@ from training.synth.sample import sample_paths
 TEST_PHOTOS, SHOWN = 64, 10
 SHARE_REAL, SHARE_FEEDBACK = 0.375, 0.125  # of a production batch
 PALETTE_ONE_IN = 3  # of the photos are also shown cut down to a palette, as one more view of the person
+FAVOURED_BRIGHTNESS = (0.07, 0.4)  # of skin; between these, the darker a face, the more often it is seen
+FAVOUR = 1.1  # a power; 0 sees everybody equally often
 RENDER_PER_CROP = 4 / 3  # of their heights
 
 
@@ -52,10 +55,14 @@ class MapsLesson(Lesson):
         for row, path in enumerate([*learnt, *copies]):
             by_person[people[path]].append(row)
         self.people = list(by_person.values())
-        # Somebody with many photos is seen more often, but not in proportion.
+        pack = Pack([*(files[path] for path in learnt), *copies.values()])
+        self.chances = self.chances_of_people(pack)
+        return pack
+
+    def chances_of_people(self, pack: Pack) -> np.ndarray:
+        """Somebody with many photos is seen more often, but not in proportion."""
         weights = np.sqrt([len(rows) for rows in self.people])
-        self.chances = weights / weights.sum()
-        return Pack([*(files[path] for path in learnt), *copies.values()])
+        return weights / weights.sum()
 
     def named(self, kind: str) -> str:
         return "{}-{}x{}".format(kind, *self.run.config.size)
@@ -111,6 +118,14 @@ class ProductionLesson(MapsLesson):
         if corrected := [file for folder in run.feedback for file in feedback_files(folder, size, run.cache)]:
             packs["feedback"] = Pack(corrected)
         return packs
+
+    def chances_of_people(self, pack: Pack) -> np.ndarray:
+        """Faces that look dark are seen more often: they are few in most collections, and the hardest to read."""
+        seen = (views(pack.rows(rows[:1]), self.run.config.size, at_random=False) for rows in self.people)
+        brightness = np.array([skin_brightness(each["crop"], each["mask"]).item() for each in seen])
+        photos = np.array([len(rows) for rows in self.people])
+        weights = (photos / brightness.clip(*FAVOURED_BRIGHTNESS)) ** FAVOUR
+        return weights / weights.sum()
 
     def draw(self, packs: dict[str, Pack], rng: np.random.Generator) -> dict[str, np.ndarray]:
         drawn = {"real": self.draw_twos(SHARE_REAL * self.run.batch, rng)}
