@@ -4,7 +4,9 @@ import logging
 import re
 import warnings
 import zlib
+from copy import deepcopy
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +27,26 @@ EXAMPLE_PIXELS = 37  # no other axis has this length, which is how the free axes
 HALF_FROM_VALUES = 40_000  # smaller arrays, such as the physics' tables and the finest layers, keep single precision
 
 
+@torch.no_grad()
+def with_scales_folded(encoder: nn.Module) -> nn.Module:
+    """An equal encoder whose normalisations scale by 1. Each must be declared just after its convolution.
+
+    The ONNX export multiplies the two and rounds the product, which would differ from the rounded weights' product.
+    """
+    encoder = deepcopy(encoder)
+    for convolution, norm in pairwise(encoder.modules()):
+        if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+            mean, variance = norm.get_buffer("running_mean"), norm.get_buffer("running_var")
+            scale = norm.weight / (variance + norm.eps).sqrt()
+            convolution.weight.mul_(scale[:, None, None, None])
+            mean.mul_(scale)
+            norm.weight.copy_((variance.mul_(scale.square()) + norm.eps).sqrt())
+    return encoder
+
+
 def save_weights(encoder: nn.Module, config: ModelConfig, folder: Path) -> None:
+    if config.encoder in MAP_ENCODERS:
+        encoder = with_scales_folded(encoder)
     weights = save(
         {
             name: (values.half() if values.ndim > 1 else values).cpu().contiguous()
