@@ -22,6 +22,7 @@ from training.looks import restyled
 from training.losses import masked_mean
 
 RESTYLED_COPIES, RESTYLED_RENDERS = 0.45, 0.25
+PATTERNED_COPIES = 0.35  # the others are edited as if the skin had even pigments
 STUDIO_HELD_BACK = 0.8  # of the overexposure
 
 
@@ -33,6 +34,8 @@ def changed_copies(plain: Batch, rough: Estimate) -> tuple[Change, Batch]:
     state = torch.lerp(typical, state, plain["mask"])  # off the skin, the estimate means nothing
     melanin, _ = from_levels(typical[:, :1], typical[:, 1:2])
     dice = Dice.for_each(state)
+    # If the estimate's pattern of pigment showed in every recolouring, the encoder would read tone from that.
+    state[:, :2] = torch.where(dice.chance(PATTERNED_COPIES), state[:, :2], typical[:, :2])
     chosen = dice.sometimes(RESTYLED_COPIES)
     studio = has_white_backdrop(plain)
     # A backdrop that clips no longer shows the light, so only a restyled copy of a studio is much overexposed.

@@ -11,6 +11,7 @@ from model.physics.constants import CAMERA_COMPONENTS, D65_K, DAYLIGHT, constant
 from model.physics.decoder import standard_table
 from training import anchors
 from training.changes import apply_change, draw_change, has_white_backdrop
+from training.copies import changed_copies
 from training.data.real import shading_target
 from training.looks import restyled
 from training.losses import paper_losses, reconstruct
@@ -144,3 +145,20 @@ def test_blood_is_held_near_that_of_measured_skin():
     log_melanin, log_haemoglobin = torch.tensor(np.log(constants()["tone_curve"][1:]))
     assert anchors.unusual_blood(log_melanin, log_haemoglobin) == pytest.approx(0, abs=1e-6)
     assert anchors.unusual_blood(log_melanin, log_haemoglobin + 1) > 1
+
+
+def test_most_changed_copies_do_not_show_the_estimates_pattern_of_pigment(state, monkeypatch):
+    plain = {"crop": reconstruct(state, standard_table(state), torch.ones(COUNT, 3)), "scene": ONES, "mask": ONES}
+    mirrored = torch.cat([state[:, :2].flip(3), state[:, 2:]], 1)
+
+    def gap():
+        crops = []
+        for rough in (state, mirrored):
+            torch.manual_seed(0)
+            estimate = estimate_of(rough)._replace(cue_logit=-9 * ONES.expand(-1, 2, -1, -1))
+            crops.append(changed_copies(plain, estimate)[1]["crop"])
+        return (crops[0] - crops[1]).abs().amax((1, 2, 3))
+
+    assert (gap() < 1e-5).sum() >= COUNT // 2
+    monkeypatch.setattr("training.copies.PATTERNED_COPIES", 1)
+    assert (gap() > 1e-5).sum() > COUNT // 2

@@ -30,19 +30,19 @@ BUNDLE = 16  # examples in a row of the packs
 MOST_RENDERS, COPIES_PER_PHOTO, VIEWS_PER_PALETTE = 9000, 7, 3
 OCCLUDED_PHOTOS = 0.3
 WEIGHTS = {
-    "tone": 47.0,
-    "same_tone": 22.0,
-    "studio_slope": 300.0,
-    "views": 22.0,
-    "palette": 44.0,
-    "studio_testimony": 45.0,
-    "testimony": 300.0,
+    "tone": 120.0,
+    "blood": 40.0,
+    "same_tone": 30.0,
+    "views": 90.0,
+    "palette": 250.0,
+    "studio_testimony": 400.0,
+    "testimony": 1100.0,
     "exposure_spread": 1.0,
     "real_spread": 5.0,
-    "usual_blood": 600.0,
+    "usual_blood": 1000.0,
     "kept": 4.0,
 }
-RESTYLED_WEIGHT = 40.0  # more, in `same_tone`
+RESTYLED_WEIGHT = 50.0  # more, in `same_tone`
 NUDGE = 0.05  # of the melanin level, for a slope
 MAPS_SHARE = 0.3  # of the head's effect on the maps, in `kept`
 
@@ -169,6 +169,7 @@ def render_losses(levels: Tensor, log_spread: Tensor, truth: Tensor) -> dict[str
     slope = (_ita(darker) - _ita(found)) / (log_albedo(darker[None]) - log_albedo(found[None]))[0]
     return {
         "tone": error.abs().mean(),
+        "blood": (levels[1] - truth[1]).abs().mean(),
         "exposure_spread": surprise((error / slope.clamp(min=0.3)).detach(), log_spread),
     }
 
@@ -178,12 +179,9 @@ def photo_losses(before: Tensor, after: Tensor, facts: Batch) -> dict[str, Tenso
     melanin, blood = from_levels(before, before)
     wanted = to_levels(melanin * facts["log_melanin"].exp(), blood)[0] - before
     error, studio = after - before - wanted, facts["studio"]
-    # Noise hides from the absolute error that every change is read a little short. The slope of the errors shows it.
-    asked = wanted.detach() * studio * (1 - facts["restyled"])
     return {
         "same_tone": (error.abs() * (1 + STUDIO_WEIGHT * studio + RESTYLED_WEIGHT * facts["restyled"])).mean(),
-        "studio_slope": (error @ asked / (asked @ asked + 0.01)).square(),
-        "views": (before[::2] - before[1::2]).abs().mean(),
+        "views": ((before[::2] - before[1::2]).abs() * (1 + STUDIO_WEIGHT * studio[::2])).mean(),
         "studio_testimony": testimony(before, facts["witness"], studio),
         "testimony": testimony(before, facts["witness"], 1 - studio),
     }
