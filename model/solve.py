@@ -10,6 +10,7 @@ from torch import Tensor
 
 from model.physics.constants import LUMINANCE, constants
 from model.physics.decoder import look_up, shade, with_slopes
+from model.physics.skin import Tissue
 
 FLOOR = 0.005  # added before a logarithm: darker values are mostly noise
 NOISE = 0.012  # of a channel's logarithm
@@ -41,7 +42,8 @@ def step(state: Tensor, spread: Tensor, observed: Tensor, table: Tensor, cast: T
     share = body * inverse
     slopes = (share * melanin_slope, share * blood_slope, share, inverse)
     columns = [slope * freedom for slope, freedom in zip(slopes, spread.split(1, 1), strict=True)]
-    near_floor = (2 * BACKSCATTER_POWER * (math.log(constants()["tissue"][-1]) - log_albedo).clamp(max=0)).exp()
+    backscatter = constants()["tissue"][Tissue._fields.index("backscatter")]
+    near_floor = (2 * BACKSCATTER_POWER * (math.log(backscatter) - log_albedo).clamp(max=0)).exp()
     noise = NOISE**2 + CLIPPED_NOISE**2 * clipped + BACKSCATTER_NOISE**2 * near_floor
     diagonal = sum((column * column for column in columns), noise)
     opposite = sum((_next(column) * column for column in columns[1:]), _next(columns[0]) * columns[0])

@@ -1,6 +1,7 @@
 """What holds the pigments of real photos in place, though none has a label."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from model.physics.constants import constants
@@ -34,8 +35,10 @@ def unusual_blood(log_melanin: Tensor, log_haemoglobin: Tensor, chosen: Tensor |
     """
     melanins, haemoglobins = np.log(constants()["tone_curve"][1:])
     slope, intercept = np.polyfit(melanins, haemoglobins, 1)
-    excess = chosen * (log_haemoglobin - intercept - slope * log_melanin.detach())
-    return excess.mean().square() + LONE_BLOOD_WEIGHT * excess.square().mean()
+    excess = log_haemoglobin - intercept - slope * log_melanin.detach()
+    weight = chosen * torch.ones_like(excess)
+    share = weight / weight.sum().clamp(min=1)
+    return (share @ excess).square() + LONE_BLOOD_WEIGHT * share @ excess.square()
 
 
 def unusual_spread(exposure_spread: Tensor) -> Tensor:

@@ -144,6 +144,9 @@ def test_only_a_plain_white_backdrop_is_taken_to_show_the_light(colour, unevenne
 def test_blood_is_held_near_that_of_measured_skin():
     log_melanin, log_haemoglobin = torch.tensor(np.log(constants()["tone_curve"][1:]))
     assert anchors.unusual_blood(log_melanin, log_haemoglobin) == pytest.approx(0, abs=1e-6)
+    chosen = (torch.arange(len(log_melanin)) % 2).double()
+    some = anchors.unusual_blood(log_melanin, log_haemoglobin + 1 + 5 * (1 - chosen), chosen)
+    assert some == pytest.approx(1 + anchors.LONE_BLOOD_WEIGHT, abs=1e-4)  # the others neither count nor dilute
     assert anchors.unusual_blood(log_melanin, log_haemoglobin + 1) > 1
 
 

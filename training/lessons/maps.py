@@ -32,7 +32,7 @@ TEST_PHOTOS, SHOWN = 64, 10
 SHARE_REAL, SHARE_FEEDBACK = 0.375, 0.125  # of a production batch
 PALETTE_ONE_IN = 3  # of the photos are also shown cut down to a palette, as one more view of the person
 FAVOURED_BRIGHTNESS = (0.07, 0.4)  # of skin; between these, the darker a face, the more often it is seen
-FAVOUR = 1.1  # a power; 0 sees everybody equally often
+FAVOUR = 1.1  # a power; 0 favours nobody
 RENDER_PER_CROP = 4 / 3  # of their heights
 
 
@@ -120,11 +120,11 @@ class ProductionLesson(MapsLesson):
         return packs
 
     def chances_of_people(self, pack: Pack) -> np.ndarray:
-        """Faces that look dark are seen more often: they are few in most collections, and the hardest to read."""
+        """All photos count alike, but dark-looking faces more: most collections have few, and they are hard to read."""
         seen = (views(pack.rows(rows[:1]), self.run.config.size, at_random=False) for rows in self.people)
         brightness = np.array([skin_brightness(each["crop"], each["mask"]).item() for each in seen])
         photos = np.array([len(rows) for rows in self.people])
-        weights = (photos / brightness.clip(*FAVOURED_BRIGHTNESS)) ** FAVOUR
+        weights = photos / brightness.clip(*FAVOURED_BRIGHTNESS) ** FAVOUR
         return weights / weights.sum()
 
     def draw(self, packs: dict[str, Pack], rng: np.random.Generator) -> dict[str, np.ndarray]:

@@ -39,7 +39,7 @@ WEIGHTS = {
     "testimony": 1100.0,
     "exposure_spread": 1.0,
     "real_spread": 5.0,
-    "usual_blood": 1000.0,
+    "usual_blood": 550.0,
     "kept": 4.0,
 }
 RESTYLED_WEIGHT = 50.0  # more, in `same_tone`
@@ -94,7 +94,8 @@ class ToneLesson(ProductionLesson):
         for rows in _bundled(order):
             batch = with_restyled(self._seen(pack, rows))
             batch["mask"] = batch["mask"] ** 8
-            yield self._read(batch)[1] | {"truth": masked_mean(as_state(batch["truth"])[:, :2], batch["mask"])}
+            truth = as_state(Pixels.draw(batch["mask"]).read(batch["truth"]))
+            yield self._read(batch)[1] | {"truth": truth[:, :2].median(2).values}
 
     def _changed_photos(self, pack: Pack, rng: np.random.Generator) -> Iterator[Batch]:
         for _ in range(1 + COPIES_PER_PHOTO * len(pack) // BUNDLE):
